@@ -1,0 +1,1 @@
+"""Every Cypher query that SYNAPSE runs, one commented file each."""

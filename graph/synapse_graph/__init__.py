@@ -1,0 +1,1 @@
+"""The concept graph: Neo4j and an embedded Cypher engine behind one Protocol."""

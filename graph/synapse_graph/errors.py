@@ -1,0 +1,22 @@
+"""Errors whose message names the cause and the way out."""
+
+
+class SynapseError(Exception):
+    """The root of every expected failure. The command line prints it as one line."""
+
+
+class InputError(SynapseError, ValueError):
+    """A file, trial or setting cannot be used as it is."""
+
+
+class StoreError(SynapseError):
+    """A store is empty, unreachable, damaged or of a newer format."""
+
+
+def require_format(what: str, found: int, supported: int) -> None:
+    """Refuse a store or checkpoint that a later release wrote."""
+    if found > supported:
+        raise StoreError(
+            f"{what} has format version {found}, but this release reads up to {supported}. "
+            "Upgrade synapse-eeg to open it."
+        )

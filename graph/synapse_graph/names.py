@@ -1,0 +1,6 @@
+"""How a word is spelled in the graph."""
+
+
+def concept_name(word: str) -> str:
+    """Lower-case, with underscores for white space: ``Ice  Cream`` is ``ice_cream``."""
+    return "_".join(word.lower().split())

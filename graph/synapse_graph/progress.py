@@ -1,0 +1,19 @@
+"""The one progress bar."""
+
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+T = TypeVar("T")
+
+
+def progress(description: str, items: Iterable[T] | None = None, **options: Any) -> "tqdm[T]":
+    """A bar on standard error that appears once work takes a while, and is sparing in logs."""
+    from tqdm import tqdm
+
+    interval = 0.2 if sys.stderr.isatty() else 5
+    bar: Any = tqdm(items, description, delay=1, mininterval=interval, **options)
+    return bar  # type: ignore[no-any-return]

@@ -1,0 +1,1 @@
+"""From files to the graph store: ConceptNet, edge lists and caption corpora."""

@@ -1,0 +1,1 @@
+"""Turn noisy brain-signal decodes into captions."""

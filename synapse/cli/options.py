@@ -1,0 +1,62 @@
+"""The flags that every command which runs the pipeline shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+
+# A flag that is left out stays None, so that the environment or the default applies.
+_FLAGS: dict[str, Any] = {
+    "vocabulary": Annotated[
+        Path | None, Option(help="NPZ of `word` and `vector` that turns latents into keywords.")
+    ],
+    "frontend": Annotated[Path | None, Option(help="A folder written by `synapse train`.")],
+    "top_k": Annotated[
+        int | None, Option("--top-k", "-k", help="Keywords taken from a latent. [default: 15]")
+    ],
+    "method": Annotated[
+        str | None, Option(help="Denoiser: paper (equation 3) or none. [default: paper]")
+    ],
+    "protected": Annotated[
+        int | None, Option("--protected", "-m", help="Top keywords always kept. [default: 5]")
+    ],
+    "min_weight": Annotated[float | None, Option(help="Lightest edge that counts. [default: 1.0]")],
+    "consensus_edges": Annotated[
+        bool | None, Option(help="Count caption co-occurrence edges too. [default: no]")
+    ],
+    "max_facts": Annotated[int | None, Option(help="Facts a trial. [default: 5]")],
+    "max_exemplars": Annotated[int | None, Option(help="Exemplars a trial. [default: 2]")],
+    "without": Annotated[
+        list[str] | None, Option(help="Turn a stream off: keywords, facts, exemplars or label.")
+    ],
+    "decoder": Annotated[
+        str | None, Option(help="consensus, or provider:model. [default: consensus]")
+    ],
+}
+DENOISING = tuple(_FLAGS)[:8]
+DECODING = tuple(_FLAGS)
+
+
+def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the flags `names`, and pass it their `Settings` as its first argument."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            from synapse.settings import Settings
+
+            command(Settings.load(**{name: arguments.pop(name) for name in names}), **arguments)
+
+        _, *own = inspect.signature(command).parameters.values()
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        shared = [inspect.Parameter(n, keyword, default=None, annotation=_FLAGS[n]) for n in names]
+        run.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
+        return run
+
+    return decorate

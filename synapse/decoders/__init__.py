@@ -1,0 +1,1 @@
+"""Decoders turn the evidence about a trial into a caption."""

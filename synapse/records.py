@@ -1,0 +1,45 @@
+"""What the pipeline says about a trial: the lines of a run file."""
+
+from typing import TypedDict
+
+
+class Fact(TypedDict):
+    start: str
+    relation: str
+    end: str
+    weight: float
+    text: str
+
+
+class Exemplar(TypedDict):
+    id: str
+    stimulus: str | None
+    caption: str
+    score: float | None  # the cosine of equation 5; None when found by label
+
+
+class Record(TypedDict, total=False):
+    """A trial's small fields (those that it has), then each stage's results."""
+
+    id: str
+    stimulus: str
+    subject: str
+    keywords: list[str]
+    scores: list[float]
+    label: str
+    label_confidence: float
+    reference: str
+    true_label: str
+
+    kept: list[str]
+    dropped: list[str]
+    unknown: list[str]
+    degree: dict[str, int]
+    facts: list[Fact]
+
+    exemplars: list[Exemplar]
+    prompt: str
+
+    caption: str | None
+    decoder: str
+    error: str | None
