@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import hypothesis
 import pytest
-from support import unavailable
 
+from support import unavailable
 from synapse.cli import main
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
@@ -25,7 +25,7 @@ def data():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """Every test works in an empty folder with empty stores, and sees none of the user's settings."""
+    """An empty folder and empty stores for every test, and none of the user's settings."""
     for name in list(os.environ):
         if name.startswith("SYNAPSE_") and not name.startswith("SYNAPSE_TEST_"):
             monkeypatch.delenv(name)
