@@ -1,0 +1,89 @@
+"""A trained model on disk: `model.json` and the safetensors file that it names. No torch."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import safetensors.numpy
+
+from synapse.errors import InputError, StoreError
+from synapse_graph.errors import require_format
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save_checkpoint(
+    folder: Path, kind: str, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Write a model. A kill leaves the old one or the new one, since the manifest goes last."""
+    folder.mkdir(parents=True, exist_ok=True)
+    content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
+    weights = f"weights-{hashlib.sha256(content).hexdigest()[:12]}.safetensors"
+    with replacing(folder / weights) as file:
+        file.write(content)
+    manifest = {"kind": kind, "format_version": FORMAT_VERSION, "weights": weights, **config}
+    with replacing(folder / MANIFEST) as file:
+        file.write(json.dumps(manifest, indent=1).encode())
+    for old in set(folder.glob(f"weights-{'[0-9a-f]' * 12}.safetensors")) - {folder / weights}:
+        old.unlink()
+
+
+def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
+    """The JSON half of a model of this `kind`."""
+    try:
+        manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        found_kind, version = manifest["kind"], int(manifest["format_version"])
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(
+            f"{folder} holds no trained {kind}: it has no {MANIFEST}. "
+            "Train one, or run a stopped training again to finish it."
+        ) from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"{folder / MANIFEST} is damaged or is not a SYNAPSE model.") from error
+    require_format(str(folder), version, FORMAT_VERSION)
+    if found_kind != kind:
+        raise InputError(f"{folder} holds a {found_kind}, not a {kind}.")
+    return manifest
+
+
+def load_checkpoint(folder: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The config and the arrays that `save_checkpoint` wrote."""
+    manifest = read_manifest(folder, kind)
+    try:
+        return manifest, safetensors.numpy.load_file(folder / manifest["weights"])
+    except (OSError, KeyError, safetensors.SafetensorError) as error:
+        raise StoreError(
+            f"The weights in {folder} are missing or damaged ({error}). Copy or train it again."
+        ) from error
+
+
+def fingerprint(*parts: Any) -> str:
+    """A short hash of arrays and JSON values."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"{part.dtype}{part.shape}".encode())
+            digest.update(np.ascontiguousarray(part).data)
+        else:
+            digest.update(json.dumps(part, sort_keys=True, default=str).encode())
+    return digest.hexdigest()[:16]
