@@ -1,0 +1,147 @@
+"""One version of the index as readers see it: its entries, the leak guard and exact search."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import orjson
+
+from synapse.errors import InputError
+from synapse_graph.names import concept_name
+
+Hit = tuple[int, float]  # a row of the catalog, and its cosine
+# Given unit queries (n, d) and a limit: the best rows and their cosines for each, best first.
+Search = Callable[[np.ndarray, int], Iterable[tuple[np.ndarray, np.ndarray]]]
+
+_DECIMALS = 6  # what float32 latents resolve: closer cosines are ties
+_SEARCH_ERROR = 1e-5  # a store may swap rows this close at the edge of its shortlist
+
+
+class Entry(NamedTuple):
+    """An indexed trial, less its latent."""
+
+    id: str
+    stimulus: str | None
+    subject: str | None
+    caption: str
+    true_label: str | None
+    label: str | None
+    latent_digest: str | None
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """What makes it the same trial. Files often reuse ids, so the id alone does not."""
+        return self.id, self.stimulus or "", self.subject or ""
+
+
+class Query(Protocol):
+    """What a search may read of a trial, which leaves out its truth."""
+
+    @property
+    def id(self) -> str | None: ...
+    @property
+    def stimulus(self) -> str | None: ...
+    @property
+    def latent(self) -> np.ndarray | None: ...
+
+
+def fingerprint(entries: Sequence[Entry]) -> str:
+    """Names the content, whichever store holds it and in whatever order it arrived."""
+    return sha256(orjson.dumps(entries, default=tuple)).hexdigest()[:16]
+
+
+def unit_latent(trial: Query, dimension: int | None) -> np.ndarray:
+    """The trial's latent (d,) at length 1, checked against the `dimension` of the index."""
+    latent = np.asarray(trial.latent, dtype=np.float64).ravel()
+    name = "The trial" if trial.id is None else f"Trial {trial.id}"
+    if dimension not in (None, len(latent)):
+        raise InputError(
+            f"{name} has a latent of size {len(latent)}, but the index holds size {dimension}. "
+            "Use one encoder for both, or start again with `synapse index --replace`."
+        )
+    length = np.sqrt(np.square(latent).sum())
+    if not 0 < length < np.inf:
+        raise InputError(f"{name} has a latent that is all zeros, NaN or infinite. Remove it.")
+    return np.asarray(latent / length, dtype=np.float32)
+
+
+def may_see(query: Query, entry: Entry) -> bool:
+    """The leak guard: a trial learns nothing from its own id or its own stimulus."""
+    return entry.id != query.id and (not query.stimulus or entry.stimulus != query.stimulus)
+
+
+def rows_by(values: Iterable[str | None]) -> dict[str, list[int]]:
+    """The positions at which each value stands."""
+    rows = defaultdict(list)
+    for row, value in enumerate(values):
+        if value:
+            rows[value].append(row)
+    return dict(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """Never changes, so threads share it freely. Entries are in order of id, which breaks ties."""
+
+    entries: Sequence[Entry]
+    dimension: int | None
+    fingerprint: str
+    search: Search
+
+    def hidden_from(self, query: Query) -> list[int]:
+        """Every row that fails `may_see`, in order."""
+        ids, stimuli = self._by_id_and_stimulus
+        return sorted({*ids.get(query.id or "", ()), *stimuli.get(query.stimulus or "", ())})
+
+    def showing(self, label: str) -> list[int]:
+        """The rows whose true label is `label`, whatever its letter case and spacing."""
+        return self._by_true_label.get(concept_name(label), [])
+
+    def nearest(self, queries: Sequence[Query], count: int) -> list[list[Hit]]:
+        """Equation 5: for each query, the `count` nearest visible rows with distinct captions."""
+        found: list[list[Hit]] = [[] for _ in queries]
+        if self.dimension is None or count == 0:
+            return found
+        pending = [at for at, query in enumerate(queries) if query.latent is not None]
+        units = {at: unit_latent(queries[at], self.dimension) for at in pending}
+        limit = count + count // 4 + 16
+        while pending:
+            limit = min(limit, len(self.entries))
+            shortlists = self.search(np.stack([units[at] for at in pending]), limit)
+            unsettled = []
+            for at, (rows, cosines) in zip(pending, shortlists, strict=True):
+                hits = found[at] = self._best(queries[at], rows, cosines, count)
+                settled = len(hits) == count and hits[-1][1] > cosines[-1] + _SEARCH_ERROR
+                if not settled and limit < len(self.entries):
+                    unsettled.append(at)
+            pending, limit = unsettled, limit * 8
+        return found
+
+    def distinct(self, query: Query, rows: Iterable[int], count: int) -> list[int]:
+        """The first `count` of `rows` that the query may see and that repeat no caption."""
+        first: dict[str, int] = {}
+        for row in rows:
+            if len(first) == count:
+                break
+            if may_see(query, entry := self.entries[row]):
+                first.setdefault(entry.caption, row)
+        return list(first.values())
+
+    def _best(self, query: Query, rows: np.ndarray, cosines: np.ndarray, count: int) -> list[Hit]:
+        rounded = cosines.astype(np.float64).round(_DECIMALS)
+        order = np.lexsort((rows, -rounded))
+        ranked = dict(zip(rows[order].tolist(), rounded[order].tolist(), strict=True))
+        with_latent = (row for row in ranked if self.entries[row].latent_digest)
+        return [(row, ranked[row]) for row in self.distinct(query, with_latent, count)]
+
+    @cached_property
+    def _by_id_and_stimulus(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        return rows_by(e.id for e in self.entries), rows_by(e.stimulus for e in self.entries)
+
+    @cached_property
+    def _by_true_label(self) -> dict[str, list[int]]:
+        return rows_by(concept_name(entry.true_label or "") for entry in self.entries)

@@ -1,0 +1,166 @@
+"""The exemplar index: add captioned trials, and look up the nearest."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+
+from synapse.errors import InputError
+from synapse.exemplars.catalog import Catalog, Entry, fingerprint, unit_latent
+from synapse.exemplars.store import Change, ExemplarStore
+from synapse.records import Exemplar
+from synapse.settings import Settings
+from synapse.trials import Trial, TrialLike, as_trial
+
+MAX_CAPTION_LENGTH = 2000
+MAX_DIMENSION = 65_536  # Qdrant's limit
+
+
+class IndexSummary(TypedDict):
+    location: str
+    count: int
+    dimension: int | None  # None when no trial has a latent
+    fingerprint: str
+
+
+class IndexReport(NamedTuple):
+    """What became of the trials that were given."""
+
+    added: int
+    updated: int
+    unchanged: int
+    without_caption: int
+
+
+class ExemplarIndex:
+    """Thread-safe. Any number of processes may read while one adds, and each sees the addition."""
+
+    def __init__(self, settings: Settings, store: ExemplarStore | None = None) -> None:
+        self._home = settings.home
+        self._store = store or _open_store(settings)
+
+    def add(
+        self, trials: Iterable[TrialLike], *, update: bool = False, replace: bool = False
+    ) -> IndexReport:
+        """Index each trial's `reference` under its latent and labels.
+
+        A trial that is already indexed with other content is refused, unless `update` lets it
+        overwrite the old one. With `replace`, these trials become the whole index.
+        """
+        from filelock import FileLock
+
+        given = [as_trial(trial) for trial in trials]
+        captioned = [trial for trial in given if (trial.reference or "").strip()]
+        if not captioned:
+            raise InputError("No trial has a `reference`, the caption that the index stores.")
+        self._home.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._home / "exemplars.lock"):
+            stored = self._store.read()
+            base = None if replace else stored
+            known = {entry.key: entry for entry in base.entries} if base else {}
+            latents, dimension = _entries(captioned, base.dimension if base else None)
+            written = {e: unit for e, unit in latents.items() if known.get(e.key) != e}
+            revised = [entry for entry in written if entry.key in known]
+            if revised and not update:
+                raise InputError(
+                    f"Trial {revised[0].id} is already indexed with another caption, label or "
+                    f"latent ({len(revised):,} in all), so nothing was added. Give new trials "
+                    "new ids, or pass --update to overwrite the old ones."
+                )
+            added = len(written) - len(revised)
+            if written:
+                merged = known | {entry.key: entry for entry in written}
+                entries = [merged[key] for key in sorted(merged)]
+                if base and base.dimension != dimension:  # the first latents fix the size
+                    base, written = None, dict.fromkeys(entries) | written
+                self._store.write(Change(entries, dimension, written, base))
+        unchanged = len(captioned) - added - len(revised)
+        return IndexReport(added, len(revised), unchanged, len(given) - len(captioned))
+
+    def lookup(self, trials: Sequence[Trial], count: int) -> list[list[Exemplar]]:
+        """For each trial, up to `count` exemplars with distinct captions, best first.
+
+        They are the nearest by cosine (equation 5). Where there are no latents to compare, they
+        are the first by id whose true label is the trial's predicted one. None shares the
+        trial's id or stimulus.
+        """
+        catalog = self.catalog()
+        if catalog is None:
+            return [[] for _ in trials]
+        found = []
+        for trial, hits in zip(trials, catalog.nearest(trials, count), strict=True):
+            scores: dict[int, float | None] = dict(hits)
+            if not hits and trial.label:
+                scores = dict.fromkeys(catalog.distinct(trial, catalog.showing(trial.label), count))
+            found.append([_exemplar(catalog.entries[row], score) for row, score in scores.items()])
+        return found
+
+    def catalog(self) -> Catalog | None:
+        """All that is indexed at this moment, or None."""
+        return self._store.read()
+
+    def summary(self) -> IndexSummary | None:
+        """Where the index is and what it holds, or None when nothing is indexed."""
+        catalog = self.catalog()
+        if catalog is None:
+            return None
+        return IndexSummary(
+            location=self._store.location,
+            count=len(catalog.entries),
+            dimension=catalog.dimension,
+            fingerprint=catalog.fingerprint,
+        )
+
+    def close(self) -> None:
+        self._store.close()
+
+
+def _open_store(settings: Settings) -> ExemplarStore:
+    if settings.qdrant_url:
+        from synapse.exemplars.server import ServerStore
+
+        return ServerStore.connect(settings)
+    from synapse.exemplars.embedded import EmbeddedStore
+
+    return EmbeddedStore(settings.home / "exemplars")
+
+
+def _exemplar(entry: Entry, score: float | None) -> Exemplar:
+    return Exemplar(id=entry.id, stimulus=entry.stimulus, caption=entry.caption, score=score)
+
+
+def _entries(
+    trials: Sequence[Trial], dimension: int | None
+) -> tuple[dict[Entry, np.ndarray | None], int | None]:
+    """Each distinct trial as an entry with its unit latent, and the size that the latents share."""
+    latents: dict[Entry, np.ndarray | None] = {}
+    by_key: dict[tuple[str, str, str], Entry] = {}
+    for trial in trials:
+        unit = None
+        if trial.latent is not None:
+            unit = unit_latent(trial, dimension)
+            dimension = len(unit)
+        entry = _entry(trial, unit)
+        if by_key.setdefault(entry.key, entry) != entry:
+            raise InputError(f"Two different trials have the id {entry.id}. Give each its own.")
+        latents[entry] = unit
+    return latents, dimension
+
+
+def _entry(trial: Trial, unit: np.ndarray | None) -> Entry:
+    caption = " ".join((trial.reference or "").split())
+    if len(caption) > MAX_CAPTION_LENGTH:
+        raise InputError(
+            f"The reference of trial {trial.id} has {len(caption):,} characters; "
+            f"the limit for a caption is {MAX_CAPTION_LENGTH:,}."
+        )
+    if unit is None and trial.eeg is not None:
+        raise InputError(f"Trial {trial.id} has raw EEG and no latent. Pass --frontend DIR.")
+    if unit is not None and len(unit) > MAX_DIMENSION:
+        raise InputError(
+            f"Trial {trial.id} has a latent of size {len(unit):,}; the limit is {MAX_DIMENSION:,}."
+        )
+    digest = None if unit is None else sha256(unit.tobytes()).hexdigest()[:16]
+    entry = Entry("", trial.stimulus, trial.subject, caption, trial.true_label, trial.label, digest)
+    return entry._replace(id=trial.id or fingerprint([entry]))

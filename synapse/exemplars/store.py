@@ -1,0 +1,57 @@
+"""What the index needs from a Qdrant back end."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+from uuid import NAMESPACE_OID, uuid5
+
+import numpy as np
+
+from synapse.exemplars.catalog import Catalog, Entry
+from synapse_graph.progress import progress
+
+FORMAT = 1
+VECTOR = "latent"  # named, because a point may then go without one
+_NUMBERS_A_REQUEST = 500_000  # about 10 MB of JSON; a server refuses over 32 MiB
+
+Point = tuple[str, dict[str, Any], dict[str, Any]]  # id, vectors, payload
+
+
+def point_id(entry: Entry) -> str:
+    """Qdrant's id for a trial: writing a trial again overwrites it."""
+    return str(uuid5(NAMESPACE_OID, ascii(entry.key)))
+
+
+@dataclass(frozen=True)
+class Change:
+    """The step from one version of the index to the next."""
+
+    entries: Sequence[Entry]  # all of the next version, in order
+    dimension: int | None
+    written: dict[Entry, np.ndarray | None]  # those to store, each with its unit latent (d,)
+    base: Catalog | None  # holds the rest; None when `written` is everything
+
+    def points(self) -> Iterator[list[Point]]:
+        """What is to be stored, a request at a time."""
+        size = max(1, _NUMBERS_A_REQUEST // max(self.dimension or 0, 500))
+        written = list(self.written.items())
+        with progress("Indexing", total=len(written), unit=" trials") as bar:
+            for start in range(0, len(written), size):
+                batch = written[start : start + size]
+                yield [
+                    (point_id(e), {} if unit is None else {VECTOR: unit.tolist()}, e._asdict())
+                    for e, unit in batch
+                ]
+                bar.update(len(batch))
+
+
+class ExemplarStore(Protocol):
+    location: str
+
+    def read(self) -> Catalog | None:
+        """The current version, if there is one. Cheap while nothing has changed."""
+
+    def write(self, change: Change) -> None:
+        """Store the change. However this ends, no trial that was stored before is lost."""
+
+    def close(self) -> None: ...
