@@ -1,11 +1,23 @@
 """A trial: one presentation of one stimulus."""
 
-from collections.abc import Mapping, Sequence
+import math
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+from synapse.errors import InputError
+from synapse.settings import MAX_KEYWORDS
+from synapse.typed_lists import parse_number, split_keywords, split_numbers
+from synapse_ingest.tables import name_key
 
 if TYPE_CHECKING:
     import numpy as np
+
+MAX_KEYWORD_CHARACTERS = 200
+MAX_TEXT_CHARACTERS = 10_000
+MAX_LATENT_SIZE = 1 << 18
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,8 +27,8 @@ class Trial:
     id: str | None = None
     stimulus: str | None = None
     subject: str | None = None
-    eeg: "np.ndarray | None" = None  # (channels, samples)
-    latent: "np.ndarray | None" = None  # (d,)
+    eeg: "np.ndarray | None" = None  # (channels, samples), float32
+    latent: "np.ndarray | None" = None  # (d,), float32
     keywords: list[str] | None = None  # best first
     scores: list[float] | None = None
     label: str | None = None
@@ -30,9 +42,193 @@ TrialLike: TypeAlias = Trial | Mapping[str, Any] | Sequence[str] | str
 
 
 def as_trial(value: TrialLike) -> Trial:
-    """A checked trial from a mapping of fields, a list of keywords, or keywords as typed."""
+    """A checked trial from a mapping of fields, a list of keywords, or keywords as typed.
+
+    Field names may be in any letter case, and those that are not a `Trial`'s go into `extra`.
+    None, NaN and blank text stand for a missing field. Anything unusable is an `InputError`.
+    """
+    fields: dict[str, Any] = {}
+    extra: dict[str, Any] = {}
+    for key, given in _as_mapping(value).items():
+        if name := field_name(key):
+            if name in fields:
+                raise InputError(f"{name} is given twice, in different spellings.")
+            fields[name] = None if _is_missing(given) else _READERS[name](given, name)
+        elif key == "extra" and isinstance(given, Mapping):
+            extra.update(given)
+        else:
+            extra[str(key)] = given
+    _pair_keywords_with_scores(fields)
+    if all(fields.get(name) is None for name in _CONTENT):
+        others = f" It has: {', '.join(extra):.200}." if extra else ""
+        raise InputError(f"a trial needs eeg, latent, keywords or label.{others}")
+    return Trial(**fields, extra=extra)
+
+
+@lru_cache(maxsize=4096)
+def field_name(key: object) -> str | None:
+    """The field that `key` spells, if any: ``True Label`` is ``true_label``."""
+    return next((name for name in FIELDS if name_key(name) == name_key(str(key))), None)
+
+
+def _as_mapping(value: Any) -> Mapping[Any, Any]:
     if isinstance(value, Trial):
-        return value
+        return {name: getattr(value, name) for name in (*FIELDS, "extra")}
     if isinstance(value, Mapping):
-        return Trial(**value)
-    return Trial(keywords=value.split(",") if isinstance(value, str) else list(value))
+        return value
+    if hasattr(value, "to_dict"):  # a row of a pandas table
+        return dict(value.to_dict())
+    if hasattr(value, "dtype") and "float" in str(value.dtype):
+        return {"latent": value}
+    return {"keywords": value}
+
+
+def _is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's and torch's values as Python's."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _wrong_type(name: str, wanted: str, value: Any) -> InputError:
+    return InputError(f"{name} must be {wanted}, not {type(value).__name__} {value!r:.40}.")
+
+
+def _clean(text: str, name: str, limit: int) -> str:
+    if len(text) > limit:
+        raise InputError(f"{name} has {len(text):,} characters, and the limit is {limit:,}.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{name} is not valid Unicode: {text!a:.40}.") from None
+    return unicodedata.normalize("NFC", text.replace("\0", "").strip())
+
+
+def _text(value: Any, name: str) -> str | None:
+    value = _plain(value)
+    if _is_missing(value):
+        return None
+    if _is_number(value):  # pandas turns a column of integers with a gap into floats
+        value = str(value).removesuffix(".0")
+    if not isinstance(value, str):
+        raise _wrong_type(name, "text", value)
+    return _clean(value, name, MAX_TEXT_CHARACTERS) or None
+
+
+def _confidence(value: Any, name: str) -> float | None:
+    value = parse_number(value, name) if isinstance(value, str) else _plain(value)
+    if _is_missing(value):
+        return None
+    if not (_is_number(value) and 0 <= value <= 1):
+        raise InputError(f"{name} must be a number from 0 to 1, not {value!r:.40}.")
+    return float(value)
+
+
+def _keywords(value: Any, name: str) -> list[str]:
+    if isinstance(value, str):
+        words = split_keywords(_clean(value, name, MAX_KEYWORDS * MAX_KEYWORD_CHARACTERS))
+        if words == [value.strip()] and len(value.split()) > 4:
+            raise InputError(f"put commas between the keywords in {value!r:.60}.")
+    else:
+        words = _plain(value)
+    if not isinstance(words, list | tuple):
+        raise _wrong_type(name, "a list of words, best first", value)
+    if len(words) > MAX_KEYWORDS:
+        raise InputError(f"there are {len(words):,} keywords, and the limit is {MAX_KEYWORDS:,}.")
+    try:
+        return list(map(_keyword, words))
+    except TypeError:
+        wrong = next(word for word in words if not isinstance(word, str))
+        raise _wrong_type("a keyword", "text", wrong) from None
+
+
+@lru_cache(maxsize=1 << 16)  # trials share a vocabulary, so this saves memory as well as time
+def _keyword(word: str) -> str:
+    if not isinstance(word, str):
+        raise TypeError
+    return _clean(word, "a keyword", MAX_KEYWORD_CHARACTERS)
+
+
+def _scores(value: Any, name: str) -> list[float]:
+    scores: Any = split_numbers(value, name) if isinstance(value, str) else _plain(value)
+    if isinstance(scores, list | tuple) and set(map(type, scores)) <= {float}:
+        return list(scores)
+    try:
+        return [parse_number(str(_plain(score)), name) for score in scores]
+    except TypeError:
+        raise _wrong_type(name, "a list of numbers", value) from None
+
+
+def _pair_keywords_with_scores(fields: dict[str, Any]) -> None:
+    words, scores = fields.get("keywords") or [], fields.get("scores") or []
+    if scores and len(scores) != len(words):
+        raise InputError(f"there are {len(words)} keywords but {len(scores)} scores.")
+    if not all(words):  # the padding of a rectangular array
+        scores = [score for word, score in zip(words, scores, strict=False) if word]
+        words = [word for word in words if word]
+    if not all(map(math.isfinite, scores)):
+        raise InputError("scores holds NaN or infinity.")
+    fields.update(keywords=words or None, scores=scores or None)
+
+
+def _array(value: Any, name: str, shape: str, dimensions: int) -> "np.ndarray":
+    import numpy as np
+
+    if isinstance(value, str):
+        value = split_numbers(value, name)
+    elif hasattr(value, "detach"):  # a torch tensor
+        value = value.detach().cpu().float()
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise InputError(f"{name} has rows of different lengths.") from None
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"{name} must hold numbers only, not {value!r:.60}.")
+    if array.ndim != dimensions or not array.size:
+        raise InputError(f"{name} must have the shape {shape}, not {array.shape}.")
+    if array.dtype != np.float32:
+        with np.errstate(over="ignore"):
+            array = array.astype(np.float32)
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinity.")
+    return array
+
+
+def _eeg(value: Any, name: str) -> "np.ndarray":
+    return _array(value, name, "(channels, samples)", 2)
+
+
+def _latent(value: Any, name: str) -> "np.ndarray":
+    latent = _array(value, name, "(d,)", 1)
+    if latent.size > MAX_LATENT_SIZE:
+        raise InputError(
+            f"latent has {latent.size:,} values, and the limit is {MAX_LATENT_SIZE:,}."
+        )
+    if not latent.any():
+        raise InputError("latent is all zeros, so it has no direction to compare.")
+    return latent
+
+
+_READERS: dict[str, Callable[[Any, str], Any]] = {
+    "id": _text,
+    "stimulus": _text,
+    "subject": _text,
+    "eeg": _eeg,
+    "latent": _latent,
+    "keywords": _keywords,
+    "scores": _scores,
+    "label": _text,
+    "label_confidence": _confidence,
+    "reference": _text,
+    "true_label": _text,
+}
+FIELDS = tuple(_READERS)
+_CONTENT = ("eeg", "latent", "keywords", "label", "reference", "true_label")  # the last two index

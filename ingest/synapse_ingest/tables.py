@@ -1,0 +1,218 @@
+"""Tables and JSON Lines as people save them, gzipped or not."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import orjson
+
+from synapse_graph.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_TITLE_LINES = 50
+MAX_CELL_CHARACTERS = 1 << 24
+_NO_SEPARATOR = "\x1f"  # a table of one column keeps its commas
+
+
+def name_key(name: str) -> str:
+    """What spellings of a name share: ``True Label``, ``trueLabel`` and ``true_label``."""
+    return re.sub(r"[\s_-]", "", name).lower()
+
+
+@contextmanager
+def open_bytes(path: Path | str) -> Iterator[io.BufferedReader]:
+    """The content of a plain or gzipped file. A failure to read it becomes an `InputError`."""
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    with file:
+        try:
+            if file.peek().startswith(b"\x1f\x8b"):
+                with _unzipped(file, path) as content:
+                    yield content
+            else:
+                yield file
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"{path} is not UTF-8 text. If it is a table, save it as CSV UTF-8."
+            ) from error
+
+
+@contextmanager
+def _unzipped(file: io.BufferedReader, path: Path | str) -> Iterator[io.BufferedReader]:
+    from isal import igzip, isal_zlib
+
+    try:
+        with igzip.open(file) as content:  # type: ignore[no-untyped-call]
+            yield cast(io.BufferedReader, content)
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+        raise InputError(f"{path} is a truncated or damaged gzip file. Copy it again.") from error
+
+
+def seekable(stream: io.BufferedReader) -> io.BufferedIOBase:
+    """`stream` if it is a plain file, else its content in memory. Parquet and NPZ jump about."""
+    plain = isinstance(stream, io.BufferedReader) and stream.seekable()
+    return stream if plain else io.BytesIO(stream.read())
+
+
+def read_json_lines(path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and object. Blank lines are passed over."""
+    with open_bytes(path) as stream:
+        yield from json_lines(stream, path)
+
+
+def json_lines(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """`read_json_lines` for a file that is already open."""
+    with io.TextIOWrapper(stream, encoding="utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            if line.isspace():
+                continue
+            try:
+                value = _parse_json(line)
+            except (ValueError, RecursionError) as error:
+                raise InputError(
+                    f"{path}, line {number}: not valid JSON ({getattr(error, 'msg', error)}). "
+                    "JSON Lines has one whole object on each line."
+                ) from None
+            if not isinstance(value, dict):
+                raise InputError(
+                    f"{path}, line {number}: not an object. Each line must be one {{...}}."
+                )
+            yield number, value
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return json.loads(text)  # Python writes NaN, which strict JSON lacks
+
+
+def table_rows(
+    stream: io.BufferedReader, path: Path | str, known_columns: Collection[str]
+) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+    """The column names, and each row's line number and raw cells, one for each name.
+
+    The header is the line near the top that names the most `known_columns`, and it decides the
+    separator. Known columns get the spelling given; a column without a name is called ``""``.
+    """
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig")
+    top = list(islice(text, MAX_TITLE_LINES + 1))
+    header_line, separator, names = _find_header(top, path, known_columns)
+    while not names[-1]:
+        names.pop()
+    for name in set(names) - {""}:
+        if names.count(name) > 1:
+            raise InputError(f"{path} has two columns named {name}. Remove or rename one.")
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        lines = chain(top[header_line:], text)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        number, width = header_line + 1, len(names)
+        try:
+            for cells in reader:
+                if len(cells) != width:
+                    if "".join(cells[width:]).strip():
+                        raise InputError(
+                            f"{path}, line {number}: {len(cells)} cells under {width} column "
+                            f"names. Put double quotes round a value that holds {separator!r}."
+                        )
+                    cells = (cells + [""] * width)[:width]
+                if "".join(cells).strip():
+                    yield number, cells
+                number = header_line + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, line {number}: a quoted cell does not end where it should ({error}). "
+                'Put the whole cell in double quotes, and write a quote inside it as "".'
+            ) from None
+
+    return names, rows()
+
+
+def _find_header(
+    top: list[str], path: Path | str, known_columns: Collection[str]
+) -> tuple[int, str, list[str]]:
+    known = {name_key(name): name for name in known_columns}
+    best, header = (0, 0, 0), None
+    for number, line in enumerate(top, 1):
+        for separator in (_NO_SEPARATOR, "\t", ",", ";", "|", " "):
+            cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
+            names = [known.get(name_key(cell), cell.strip()) for cell in cells]
+            named = set(names) - {""}
+            found = len(named.intersection(known_columns) if known else named)
+            if separator == " " and not named.issubset(known_columns):
+                continue  # a title, such as "Keywords for subject 3"
+            if found and (score := (found, -number, len(names))) > best:
+                best, header = score, (number, separator, names)
+    if header is None:
+        if not "".join(top).strip():
+            raise InputError(f"{path} is empty.")
+        raise InputError(f"{path} has no header row with any of: {', '.join(known_columns)}.")
+    return header
+
+
+def read_table(
+    path: Path | str, known_columns: Collection[str], line_column: str | None = None
+) -> "pl.DataFrame":
+    """A CSV or TSV file as trimmed strings, where an empty cell is null. See `table_rows`.
+
+    With `line_column`, an integer column of that name gives each row's line, for messages.
+    """
+    import polars as pl
+
+    with open_bytes(path) as stream:
+        return pl.concat(table_batches(stream, path, known_columns, line_column))
+
+
+def table_batches(
+    stream: io.BufferedReader,
+    path: Path | str,
+    known_columns: Collection[str],
+    line_column: str | None = None,
+) -> "Iterator[pl.DataFrame]":
+    """`read_table` for a file that is already open, in one or more pieces."""
+    import polars as pl
+
+    names, rows = table_rows(stream, path, known_columns)
+    width = len(names)
+    size = max(1, 200_000 // width)
+    while True:
+        numbers: list[int] = []
+        cells: list[str] = []
+        for number, row in islice(rows, size):
+            numbers.append(number)
+            cells += row
+        column = pl.Series(cells, dtype=pl.String).str.strip_chars().replace("", None)
+        batch = {name: column.gather_every(width, at) for at, name in enumerate(names) if name}
+        if line_column:
+            batch[line_column] = pl.Series(numbers, dtype=pl.Int64)
+        yield pl.DataFrame(batch)
+        if len(numbers) < size:
+            return
+
+
+def number_column(table: "pl.DataFrame", name: str, path: Path | str) -> "pl.Series":
+    """A column of `read_table` as finite floats, null where empty. ``0,5`` is a half.
+
+    A message names the line if the table has a column ``line``.
+    """
+    import polars as pl
+
+    text = table[name].cast(pl.String)
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    bad = table.filter(text.is_not_null() & ~numbers.is_finite().fill_null(False))
+    if bad.height:
+        where = f"{path}, line {bad['line'][0]}" if "line" in bad.columns else path
+        raise InputError(f"{where}: {name} must be a number, not {bad[name][0]!r:.60}.")
+    return numbers

@@ -1,0 +1,208 @@
+"""Trials in files: JSON Lines, CSV, Parquet or NPZ, gzipped or not."""
+
+import hashlib
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from synapse.errors import InputError
+from synapse.trials import FIELDS, Trial, as_trial, field_name
+from synapse_ingest.tables import json_lines, open_bytes, seekable, table_rows
+
+Rows = Iterable[tuple[int, Mapping[str, Any]]]
+
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\"])")
+_NUMBERED_COLUMN = re.compile(r"(latent|keyword|score)s?[ _.]?(\d+)", re.IGNORECASE)
+_ABOUT_THE_RECORDING = ("ch_names", "times")  # never one a trial, whatever their length
+
+
+def read_trials(path: Path | str) -> list[Trial]:
+    """The checked trials of a file, each with an id of its own. The content tells the format."""
+    with open_bytes(path) as stream:
+        start = stream.peek(1024)
+        if start.startswith(b"PK"):
+            return _checked(_npz_rows(stream, path), path, "trial")
+        if start.startswith(b"PAR1"):
+            return _checked(_parquet_rows(stream, path), path, "row")
+        if _JSON_START.match(start) or ".jsonl" in Path(path).name.lower():
+            return _checked(json_lines(stream, path), path, "line")
+        return _checked(_table_rows(stream, path), path, "line")
+
+
+def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
+    trials: list[Trial] = []
+    places: dict[str | None, int] = {}
+    repeats: Counter[str] = Counter()
+    latent_size = 0
+    for number, row in rows:
+        try:
+            trial = as_trial(row)
+            if trial.id is None:
+                name = content_id(trial)
+                repeats[name] += 1
+                trial = replace(trial, id=name if repeats[name] == 1 else f"{name}-{repeats[name]}")
+            if (first := places.setdefault(trial.id, number)) != number:
+                raise InputError(f"{unit} {first} has the id {trial.id!r} too. Ids must differ.")
+            if trial.latent is not None:
+                latent_size = latent_size or trial.latent.size
+                if trial.latent.size != latent_size:
+                    raise InputError(
+                        f"latent has {trial.latent.size} values; earlier ones have {latent_size}."
+                    )
+        except InputError as error:
+            raise InputError(f"{path}, {unit} {number}: {error}") from None
+        trials.append(trial)
+    if not trials:
+        raise InputError(f"{path} holds no trials.")
+    return trials
+
+
+def content_id(trial: Trial) -> str:
+    """An id that depends on the trial's fields alone, so it is the same in every run."""
+    digest = hashlib.sha256()
+    for name in FIELDS[1:]:
+        value = getattr(trial, name)
+        digest.update(value.tobytes() if hasattr(value, "tobytes") else orjson.dumps(value))
+    return digest.hexdigest()[:16]
+
+
+def _table_rows(stream: io.BufferedReader, path: Path | str) -> Rows:
+    first_columns = [f"{name}_{number}" for name in ("latent", "keyword") for number in (0, 1)]
+    names, rows = table_rows(stream, path, [*FIELDS, *first_columns])
+    return _gather_numbered(names, rows)
+
+
+def _gather_numbered(names: list[str], rows: Iterable[tuple[int, Sequence[Any]]]) -> Rows:
+    """Rows as mappings, where columns such as ``latent_0, latent_1, ...`` make one list."""
+    single = {name: at for at, name in enumerate(names) if name}
+    lists: dict[str, list[int]] = {}
+    matches = filter(None, map(_NUMBERED_COLUMN.fullmatch, names))
+    for match in sorted(matches, key=lambda match: int(match[2])):
+        field = field_name(match[1]) or f"{match[1].lower()}s"
+        if field not in map(field_name, lists.keys() ^ single.keys()) or field in lists:
+            lists.setdefault(field, []).append(single.pop(match[0]))
+    for number, cells in rows:
+        row = {name: cells[at] for name, at in single.items()}
+        for field, positions in lists.items():
+            items = [cells[at] for at in positions if cells[at] not in ("", None)]
+            row[field] = items if field == "keywords" else "; ".join(map(str, items))
+        yield number, row
+
+
+def _parquet_rows(stream: io.BufferedReader, path: Path | str) -> Rows:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        table = pq.ParquetFile(seekable(stream)).read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is a truncated or damaged Parquet file.") from error
+    columns = [_parquet_cells(column) for column in table.columns]
+    return _gather_numbered(table.column_names, enumerate(zip(*columns, strict=True), 1))
+
+
+def _parquet_cells(column: Any) -> list[Any]:
+    if not hasattr(column.type, "value_field"):
+        return list(column.to_pylist())
+    cells = column.to_numpy()  # views of the column, where Python lists would be far larger
+    return [cell if cell is None or cell.dtype != object else list(cell) for cell in cells]
+
+
+def read_arrays(stream: io.BufferedReader, path: Path | str) -> dict[str, Any]:
+    """The arrays of an open NPZ file. Nothing is unpickled, since that can run code."""
+    import zipfile
+    import zlib
+
+    import numpy as np
+
+    try:
+        with np.load(seekable(stream), allow_pickle=False) as archive:
+            arrays = dict(archive)
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+        if "Object arrays" in str(error):
+            raise InputError(
+                f"{path} holds Python objects, which are unsafe to load. "
+                "Save text as np.array(values, dtype=str), and numbers as floats."
+            ) from None
+        raise InputError(f"{path} is not an NPZ file, or is truncated or damaged.") from error
+    if not all(isinstance(array, np.ndarray) for array in arrays.values()):
+        raise InputError(
+            f"{path} is an archive or a workbook, not NPZ. Save a sheet as CSV UTF-8 instead."
+        )
+    return {n: np.strings.decode(a) if a.dtype.kind == "S" else a for n, a in arrays.items()}
+
+
+def _npz_rows(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
+    arrays = read_arrays(stream, path)
+    lengths = {name: len(a) for name, a in arrays.items() if field_name(name) and a.ndim}
+    if not lengths:
+        raise InputError(
+            f"{path} has no eeg, latent, keywords or label array. It has: {', '.join(arrays)}."
+        )
+    count, *others = set(lengths.values())
+    if others:
+        sizes = ", ".join(f"{name} {arrays[name].shape}" for name in lengths)
+        raise InputError(f"{path}: each array needs one row for each trial, but there are {sizes}.")
+    shared, columns = {}, {}
+    for name, array in arrays.items():
+        if array.shape[:1] != (count,) or name in _ABOUT_THE_RECORDING:
+            shared[name] = array if array.ndim else array.item()
+        else:
+            columns[name] = array if array.ndim > 1 else array.tolist()
+    for index in range(count):
+        yield index + 1, shared | {name: column[index] for name, column in columns.items()}
+
+
+def write_trials(trials: Iterable[Trial], path: Path | str) -> None:
+    """Write a ``.jsonl`` or ``.npz`` file. An earlier one is replaced only by a whole one."""
+    path = Path(path)
+    write = {".jsonl": _write_json_lines, ".npz": _write_npz}.get(path.suffix.lower())
+    if write is None:
+        raise InputError(f"Trials are written as .jsonl or .npz, and {path} is neither.")
+    rows = [
+        {name: value for name in FIELDS if (value := getattr(trial, name)) is not None}
+        | dict(trial.extra)
+        for trial in trials
+    ]
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            write(rows, file)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _write_json_lines(rows: list[dict[str, Any]], file: io.BufferedWriter) -> None:
+    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
+    file.writelines(orjson.dumps(row, lambda array: array.tolist(), options) for row in rows)
+
+
+def _write_npz(rows: list[dict[str, Any]], file: io.BufferedWriter) -> None:
+    import numpy as np
+
+    arrays: dict[str, Any] = {}
+    width = max((len(row.get("keywords", ())) for row in rows), default=0)
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values: list[Any] = [row.get(name) for row in rows]
+        if name in ("keywords", "scores"):
+            pad = "" if name == "keywords" else np.nan
+            values = [[*(value or ()), *[pad] * (width - len(value or ()))] for value in values]
+        elif name in _ABOUT_THE_RECORDING and all(np.array_equal(v, values[0]) for v in values):
+            values = values[0]
+        else:
+            gap = "" if any(isinstance(value, str) for value in values) else np.nan
+            values = [gap if value is None else value for value in values]
+        try:
+            arrays[name] = np.asarray(values)
+            if arrays[name].dtype == object:
+                raise ValueError
+        except ValueError:
+            raise InputError(f"{name} differs in shape between trials. Write .jsonl.") from None
+    np.savez(file, **arrays)

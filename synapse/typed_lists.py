@@ -1,0 +1,77 @@
+"""Lists in one piece of text, as people type them and as Python, NumPy and pandas print them."""
+
+import ast
+import re
+
+import orjson
+
+from synapse.errors import InputError
+
+_PRINTED = re.compile(r"(?:array\(|tensor\()?(\[.*\])(?:,\s*\w+=.*)?\)?|c?(\(['\"].*\))", re.DOTALL)
+_LITERAL = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
+_PRINTED_ITEM = re.compile(rf"(?:np\.str_\()?({_LITERAL})\)?[,\s]*")
+_SEPARATORS = ",;|\t\r\n，、；"
+_TYPED_ITEM = re.compile(
+    rf"""(?:"([^"]*)"|'([^']*)'|“([^“”]*)”|‘([^‘’]*)’)(?= *(?:[{_SEPARATORS}]|$)| +["“])"""
+    rf"|([^\s{_SEPARATORS}][^{_SEPARATORS}]*)"
+)
+_ABRIDGED = "was abridged with '...' when it was printed. Save it with .tolist(), or as NPZ."
+
+
+def split_keywords(text: str) -> list[str]:
+    """The words of ``Ice Cream, dog; "null"``, ``['ice cream', 'dog']`` or ``['a' 'b']``."""
+    text = text.strip()
+    if printed := _PRINTED.fullmatch(text):
+        text = (printed[1] or printed[2])[1:-1].strip()
+        if _PRINTED_ITEM.match(text):
+            return _printed_words(text)
+    return ["".join(groups).strip() for groups in _TYPED_ITEM.findall(text)]
+
+
+def _printed_words(text: str) -> list[str]:
+    words, position = [], 0
+    while item := _PRINTED_ITEM.match(text, position):
+        words.append(_unescape(item[1]) if "\\" in item[1] else item[1][1:-1])
+        position = item.end()
+    if rest := text[position:]:
+        problem = _ABRIDGED if rest.startswith("...") else f"lacks quotes at {rest!r:.30}."
+        raise InputError(f"the list of keywords {problem}")
+    return words
+
+
+def _unescape(literal: str) -> str:
+    for parse in (orjson.loads, ast.literal_eval):
+        try:
+            return str(parse(literal))
+        except (ValueError, SyntaxError):
+            continue
+    return literal[1:-1]
+
+
+def split_numbers(text: str, name: str) -> list[float] | list[list[float]]:
+    """The numbers of ``0.5, 0.25``, ``0,5; 0,25`` or ``[0.5  0.25]``, or rows of such lists."""
+    text = text.strip()
+    if "..." in text:
+        raise InputError(f"{name} {_ABRIDGED}")
+    if printed := _PRINTED.fullmatch(text):
+        text = (printed[1] or printed[2])[1:-1]
+    if rows := re.findall(r"\[([^][]*)\]", text):
+        return [_flat_numbers(row, name) for row in rows]
+    return _flat_numbers(text, name)
+
+
+def _flat_numbers(text: str, name: str) -> list[float]:
+    if "(" in text:
+        text = re.sub(r"np\.\w+\(|[()]", "", text)
+    items = text.replace(", ", " ").replace(";", " ").replace("|", " ").split()
+    if "." in text or len(items) == 1:  # so its commas are not decimal commas
+        items = " ".join(items).replace(",", " ").split()
+    return [parse_number(item.rstrip(","), name) for item in items]
+
+
+def parse_number(text: str, name: str) -> float:
+    """A number with a decimal point or a decimal comma."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise InputError(f"{name} holds {text!r:.40}, which is not a number.") from None
