@@ -1,21 +1,21 @@
 """One version of the index as readers see it: its entries, the leak guard and exact search."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import orjson
 
 from synapse.errors import InputError
+from synapse.exemplars.search import MatrixSearch, Search
+from synapse.records import Exemplar
 from synapse_graph.names import concept_name
 
 Hit = tuple[int, float]  # a row of the catalog, and its cosine
-# Given unit queries (n, d) and a limit: the best rows and their cosines for each, best first.
-Search = Callable[[np.ndarray, int], Iterable[tuple[np.ndarray, np.ndarray]]]
 
 _DECIMALS = 6  # what float32 latents resolve: closer cosines are ties
 _SEARCH_ERROR = 1e-5  # a store may swap rows this close at the edge of its shortlist
@@ -37,6 +37,9 @@ class Entry(NamedTuple):
         """What makes it the same trial. Files often reuse ids, so the id alone does not."""
         return self.id, self.stimulus or "", self.subject or ""
 
+    def exemplar(self, score: float | None) -> Exemplar:
+        return Exemplar(id=self.id, stimulus=self.stimulus, caption=self.caption, score=score)
+
 
 class Query(Protocol):
     """What a search may read of a trial, which leaves out its truth."""
@@ -47,6 +50,8 @@ class Query(Protocol):
     def stimulus(self) -> str | None: ...
     @property
     def latent(self) -> np.ndarray | None: ...
+    @property
+    def label(self) -> str | None: ...
 
 
 def fingerprint(entries: Sequence[Entry]) -> str:
@@ -92,6 +97,24 @@ class Catalog:
     fingerprint: str
     search: Search
 
+    def lookup(self, queries: Sequence[Query], count: int) -> list[list[Exemplar]]:
+        """For each query, up to `count` exemplars with distinct captions, best first.
+
+        They are the nearest by cosine. Where there are no latents to compare, they are the first
+        by id whose true label is the query's predicted one. All pass the leak guard.
+        """
+        found = []
+        for query, hits in zip(queries, self.nearest(queries, count), strict=True):
+            scores: dict[int, float | None] = dict(hits)
+            if not hits and query.label:
+                scores = dict.fromkeys(self._distinct(query, self.showing(query.label), count))
+            found.append([self.entries[row].exemplar(score) for row, score in scores.items()])
+        return found
+
+    def with_vectors(self, vectors: np.ndarray) -> Self:
+        """The same entries searched in another space: one unit vector (d,) for each."""
+        return replace(self, dimension=vectors.shape[1], search=MatrixSearch(vectors))
+
     def hidden_from(self, query: Query) -> list[int]:
         """Every row that fails `may_see`, in order."""
         ids, stimuli = self._by_id_and_stimulus
@@ -121,7 +144,7 @@ class Catalog:
             pending, limit = unsettled, limit * 8
         return found
 
-    def distinct(self, query: Query, rows: Iterable[int], count: int) -> list[int]:
+    def _distinct(self, query: Query, rows: Iterable[int], count: int) -> list[int]:
         """The first `count` of `rows` that the query may see and that repeat no caption."""
         first: dict[str, int] = {}
         for row in rows:
@@ -135,8 +158,7 @@ class Catalog:
         rounded = cosines.astype(np.float64).round(_DECIMALS)
         order = np.lexsort((rows, -rounded))
         ranked = dict(zip(rows[order].tolist(), rounded[order].tolist(), strict=True))
-        with_latent = (row for row in ranked if self.entries[row].latent_digest)
-        return [(row, ranked[row]) for row in self.distinct(query, with_latent, count)]
+        return [(row, ranked[row]) for row in self._distinct(query, ranked, count)]
 
     @cached_property
     def _by_id_and_stimulus(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:

@@ -9,7 +9,6 @@ import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 from uuid import uuid4
@@ -20,10 +19,9 @@ import qdrant_edge as edge
 
 from synapse.errors import StoreError
 from synapse.exemplars.catalog import Catalog, Entry, fingerprint
+from synapse.exemplars.search import MatrixSearch
 from synapse.exemplars.store import FORMAT, VECTOR, Change
 from synapse_graph.errors import require_format
-
-_SCORES_AT_ONCE = 1 << 24  # 64 MB
 
 
 class EmbeddedStore:
@@ -86,7 +84,9 @@ class EmbeddedStore:
         version = self._folder / current["version"]
         latents = np.asarray(np.load(version / "latents.npy", mmap_mode="r"))
         entries = list(map(Entry._make, orjson.loads((version / "entries.json").read_bytes())))
-        search = partial(_search, latents)
+        search = MatrixSearch(
+            latents, [row for row, e in enumerate(entries) if not e.latent_digest]
+        )
         return Catalog(entries, current["dimension"], current["fingerprint"], search)
 
     def _write_shard(self, path: Path, base: Path | None, change: Change) -> None:
@@ -131,21 +131,6 @@ class EmbeddedStore:
             f"The exemplar index in {self.location} is damaged ({cause}). "
             "Delete that folder and run `synapse index` again."
         )
-
-
-def _search(
-    latents: np.ndarray, queries: np.ndarray, limit: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """One matrix product a block of queries, in place of one pass over `latents` a query."""
-    size = max(1, _SCORES_AT_ONCE // len(latents))
-    for start in range(0, len(queries), size):
-        block = queries[start : start + size]
-        for query, rough in zip(block, block @ latents.T, strict=True):
-            rows = np.argpartition(rough, -limit)[-limit:]
-            # BLAS rounds differently for each shape of block; this sum does not.
-            cosines = np.einsum("nd,d->n", latents[rows], query, dtype=np.float64)
-            order = np.argsort(-cosines)
-            yield rows[order], cosines[order]
 
 
 def _scroll(path: Path) -> Iterator[Any]:

@@ -79,22 +79,9 @@ class ExemplarIndex:
         return IndexReport(added, len(revised), unchanged, len(given) - len(captioned))
 
     def lookup(self, trials: Sequence[Trial], count: int) -> list[list[Exemplar]]:
-        """For each trial, up to `count` exemplars with distinct captions, best first.
-
-        They are the nearest by cosine (equation 5). Where there are no latents to compare, they
-        are the first by id whose true label is the trial's predicted one. None shares the
-        trial's id or stimulus.
-        """
+        """Up to `count` exemplars for each trial, as `Catalog.lookup` chooses them."""
         catalog = self.catalog()
-        if catalog is None:
-            return [[] for _ in trials]
-        found = []
-        for trial, hits in zip(trials, catalog.nearest(trials, count), strict=True):
-            scores: dict[int, float | None] = dict(hits)
-            if not hits and trial.label:
-                scores = dict.fromkeys(catalog.distinct(trial, catalog.showing(trial.label), count))
-            found.append([_exemplar(catalog.entries[row], score) for row, score in scores.items()])
-        return found
+        return catalog.lookup(trials, count) if catalog else [[] for _ in trials]
 
     def catalog(self) -> Catalog | None:
         """All that is indexed at this moment, or None."""
@@ -124,10 +111,6 @@ def _open_store(settings: Settings) -> ExemplarStore:
     from synapse.exemplars.embedded import EmbeddedStore
 
     return EmbeddedStore(settings.home / "exemplars")
-
-
-def _exemplar(entry: Entry, score: float | None) -> Exemplar:
-    return Exemplar(id=entry.id, stimulus=entry.stimulus, caption=entry.caption, score=score)
 
 
 def _entries(
