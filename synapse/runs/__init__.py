@@ -1,0 +1,8 @@
+"""Run files: written so that a stop loses nothing, and read as people save them."""
+
+from synapse.runs.journal import Journal
+from synapse.runs.manifest import manifest_path, read_manifest
+from synapse.runs.reading import read_run
+from synapse.runs.writing import RunSummary, decode_to_file
+
+__all__ = ["Journal", "RunSummary", "decode_to_file", "manifest_path", "read_manifest", "read_run"]
