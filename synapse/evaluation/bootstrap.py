@@ -1,0 +1,75 @@
+"""Means with 95% intervals. Trials of one stimulus are not independent, so stimuli are drawn."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+RESAMPLES = 2000
+_DRAWS_AT_ONCE = 1 << 20
+
+Key = TypeVar("Key")
+
+
+class Estimate(NamedTuple):
+    """A mean and its percentile interval. One stimulus alone gives no interval."""
+
+    mean: float
+    low: float | None
+    high: float | None
+
+
+def bootstrap_mean(
+    values: ArrayLike, stimuli: Sequence[str] | np.ndarray | None = None, seed: int = 0
+) -> Estimate:
+    """The mean of `values` (n,). For a paired difference, pass ``a - b``.
+
+    `stimuli` (n,) names the stimulus of each value; without it each value stands alone.
+    """
+    values = np.asarray(values, dtype=float)
+    groups = np.arange(len(values)) if stimuli is None else stimuli
+    return bootstrap_means({"": values}, groups, seed).get("", Estimate(np.nan, None, None))
+
+
+def bootstrap_means(
+    columns: Mapping[Key, np.ndarray], stimuli: Sequence[str] | np.ndarray, seed: int = 0
+) -> dict[Key, Estimate]:
+    """The means of several columns (n,) under the same draws.
+
+    NaN marks a trial with no value, and a column with no value at all is left out.
+    """
+    columns = {key: column for key, column in columns.items() if not np.isnan(column).all()}
+    if not columns:
+        return {}
+    _, group = np.unique(stimuli, return_inverse=True)
+    sums = np.column_stack([np.bincount(group, np.nan_to_num(c)) for c in columns.values()])
+    counts = np.column_stack([np.bincount(group, ~np.isnan(c)) for c in columns.values()])
+    means = sums.sum(axis=0) / counts.sum(axis=0)
+    varied = np.count_nonzero(counts, axis=0) > 1
+    bounds = _percentiles(sums, counts, seed) if varied.any() else []
+    return {
+        key: Estimate(float(means[i]), *(bounds[i] if varied[i] else (None, None)))
+        for i, key in enumerate(columns)
+    }
+
+
+def _percentiles(sums: np.ndarray, counts: np.ndarray, seed: int) -> list[tuple[float, float]]:
+    """The interval of each column, from its sums and counts (stimuli, columns)."""
+    random, size = np.random.default_rng(seed), len(sums)
+    step = max(1, _DRAWS_AT_ONCE // size)
+    means = []
+    for start in range(0, RESAMPLES, step):
+        rows = min(step, RESAMPLES - start)
+        draws = random.integers(size, size=(rows, size)) + size * np.arange(rows)[:, None]
+        times_drawn = np.bincount(draws.ravel(), minlength=rows * size).reshape(rows, size)
+        weights = times_drawn.astype(float)
+        with np.errstate(invalid="ignore"):  # a draw may miss every stimulus that has a value
+            means.append((weights @ sums) / (weights @ counts))
+    ordered = np.sort(np.concatenate(means).T)  # NaN sorts last
+    last = np.count_nonzero(~np.isnan(ordered), axis=1) - 1
+    tail = np.rint(0.025 * last).astype(int)
+    return [
+        (float(row[low]), float(row[high]))
+        for row, low, high in zip(ordered, tail, last - tail, strict=True)
+    ]
