@@ -1,0 +1,122 @@
+"""From files of ConceptNet edges to the graph's English edges, folded and merged."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from synapse_graph.errors import InputError
+from synapse_graph.names import concept_name
+from synapse_graph.progress import progress
+from synapse_ingest.edge_files import Batch, read_batches
+from synapse_ingest.tables import name_key, open_bytes
+
+FOREIGN = "not between English concepts"
+INCOMPLETE = "without a relation, start or end"
+SELF_LOOP = "from a word to itself"
+
+RELATIONS = """Antonym AtLocation CapableOf Causes CausesDesire CreatedBy DefinedAs DerivedFrom
+    Desires DistinctFrom Entails EtymologicallyDerivedFrom EtymologicallyRelatedTo ExternalURL
+    FormOf HasA HasContext HasFirstSubevent HasLastSubevent HasPrerequisite HasProperty HasSubevent
+    InstanceOf IsA LocatedNear MadeOf MannerOf MotivatedByGoal NotCapableOf NotDesires
+    NotHasProperty NotUsedFor ObstructedBy PartOf ReceivesAction RelatedTo SimilarTo SymbolOf
+    Synonym UsedFor""".split()  # noqa: SIM905
+
+
+@dataclass
+class Report:
+    """Where the lines went: `read` is `kept` + `merged` + all that is `skipped`."""
+
+    read: int = 0
+    kept: int = 0
+    merged: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    empty_weights: int = 0
+
+    def __str__(self) -> str:
+        counts = [
+            (self.read, "lines read"),
+            (self.kept, "edges kept"),
+            (self.merged, "merged into an equal edge, keeping the highest weight"),
+            *((count, f"skipped: {reason}") for reason, count in self.skipped.items() if count),
+            (self.empty_weights, "empty weights taken as 1.0"),
+        ]
+        width = len(f"{self.read:,}")
+        return "\n".join(f"{count:>{width},}  {what}" for count, what in counts)
+
+
+def read_edges(paths: Sequence[Path]) -> tuple[pl.DataFrame, Report]:
+    """The edges (start, relation, end, weight) of all `paths`, and what became of their lines.
+
+    A folder stands for its Parquet files. A file without one usable edge is an error.
+    """
+    report = Report()
+    spellings = {name_key(relation): relation for relation in RELATIONS}
+    pieces: list[pl.DataFrame] = []
+    for path in paths:
+        before = len(pieces)
+        for batch in _batches(path):
+            if (piece := _fold(batch, spellings, report)).height:
+                pieces.append(piece)
+        if len(pieces) == before:
+            reasons = "".join(f" {n:,} lines are {why}." for why, n in report.skipped.items() if n)
+            raise InputError(f"{path} holds no usable edge, so the graph is unchanged.{reasons}")
+    usable = pl.concat(pieces)
+    # Few edges repeat, and grouping only those takes a fraction of the time and memory.
+    repeats = usable.drop("weight").hash_rows().is_duplicated()
+    merged = usable.filter(repeats).group_by("start", "relation", "end", maintain_order=True).max()
+    edges = pl.concat([usable.filter(~repeats), merged])
+    report.kept, report.merged = edges.height, usable.height - edges.height
+    return edges, report
+
+
+def _batches(path: Path) -> Iterator[Batch]:
+    for file in (sorted(path.glob("*.parquet")) if path.is_dir() else None) or [path]:
+        with open_bytes(file) as stream:
+            on_disk = getattr(stream, "fileobj", stream)  # beneath the gzip layer, if there is one
+            size = file.stat().st_size
+            with progress(f"Reading {file.name}", total=size, unit="B", unit_scale=True) as bar:
+                for batch in read_batches(stream, file):
+                    yield batch
+                    if on_disk.seekable():
+                        bar.update(on_disk.tell() - bar.n)
+
+
+def _fold(batch: Batch, spellings: dict[str, str], report: Report) -> pl.DataFrame:
+    """The usable rows of `batch`, spelled as in the graph."""
+    rows = batch.rows
+    complete = rows.filter(pl.all_horizontal(pl.exclude("weight").str.strip_chars() != ""))
+    named = complete.select(
+        start=_concepts(complete["start"]),
+        relation=_relations(complete["relation"], spellings),
+        end=_concepts(complete["end"]),
+        weight="weight",
+    )
+    english = named.drop_nulls(["start", "end"])
+    usable = english.filter(pl.col("start") != pl.col("end"))
+    report.read += rows.height + batch.foreign
+    report.skipped[FOREIGN] += batch.foreign + complete.height - english.height
+    report.skipped[INCOMPLETE] += rows.height - complete.height
+    report.skipped[SELF_LOOP] += english.height - usable.height
+    report.empty_weights += usable["weight"].null_count()
+    return usable.with_columns(pl.col("weight").fill_null(1.0))
+
+
+def _concepts(terms: pl.Series) -> pl.Series:
+    """``/c/en/test/n/wn/act`` and ``Test`` are ``test``. Any other URI is null."""
+    word = terms.str.extract(r"^/[cC]/[eE][nN]/([^/]+)")
+    if word.has_nulls():
+        word = word.zip_with(terms.str.contains(r"^(/[cC]/|https?://)"), terms)
+    odd = word.filter(word.str.contains("[^a-z0-9_]")).unique()
+    return word.replace(odd, [concept_name(term) for term in odd]) if len(odd) else word
+
+
+def _relations(relations: pl.Series, spellings: dict[str, str]) -> pl.Series:
+    """``/r/AtLocation`` and ``at location`` are ``AtLocation``. A new one keeps its first form."""
+    names = {}
+    for given in relations.unique(maintain_order=True):
+        bare = (given[3:] if given.lower().startswith("/r/") else given).strip("/ ")
+        names[given] = spellings.setdefault(name_key(bare), bare)
+    return relations.replace_strict(names, return_dtype=pl.String)
