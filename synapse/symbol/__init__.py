@@ -1,0 +1,1 @@
+"""SYMBOL: image-text retrieval with a graph of the concepts that captions mention together."""
