@@ -17,8 +17,8 @@ _BATCH = 64
 
 def embed_texts(texts: Sequence[str], model_name: str) -> np.ndarray:
     """(texts, d): the text projection of a CLIP-like model, else the mean of the token states."""
-    model = _load_model(model_name)
-    tokenizer = _load(transformers.AutoTokenizer, model_name)
+    model = load_model(model_name)
+    tokenizer = load_pretrained(transformers.AutoTokenizer, model_name)
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", 512)
     longest = min(tokenizer.model_max_length, positions)
 
@@ -40,8 +40,8 @@ def embed_images(paths: Sequence[Path], model_name: str) -> np.ndarray:
     """(images, d): the image projection of a CLIP-like model, else the pooled output."""
     from PIL import Image
 
-    model = _load_model(model_name)
-    processor = _load(transformers.AutoImageProcessor, model_name)
+    model = load_model(model_name)
+    processor = load_pretrained(transformers.AutoImageProcessor, model_name)
     encode = getattr(model, "get_image_features", model)
 
     def embed(batch: Sequence[Path]) -> Any:
@@ -59,12 +59,12 @@ def _in_batches(task: str, items: Sequence[T], embed: Callable[[Sequence[T]], An
     return torch.nn.functional.normalize(vectors.float()).numpy()
 
 
-def _load_model(name: str) -> Any:
+def load_model(name: str) -> Any:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    return _load(transformers.AutoModel, name).to(device).eval()
+    return load_pretrained(transformers.AutoModel, name).to(device).eval()
 
 
-def _load(loader: Any, name: str) -> Any:
+def load_pretrained(loader: Any, name: str) -> Any:
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
