@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from lightning.pytorch.utilities import rank_zero_only
 from pydantic import Field
 from torch.utils.data import DataLoader, Sampler
 
@@ -62,7 +63,15 @@ class Training:
             and self._is_ours(read_manifest(folder, kind).get("recipe", {}), "a model")
         )
         folder.mkdir(parents=True, exist_ok=True)
-        torch.manual_seed(settings.seed)
+        self.reseed()
+
+    def reseed(self) -> None:
+        """Make the next model's first weights independent of what ran, or was resumed, before."""
+        torch.manual_seed(self.settings.seed)
+
+    def say(self, message: str) -> None:
+        """A line on standard error, from the main process only."""
+        _say(message)
 
     def fit(
         self,
@@ -195,7 +204,7 @@ class _Keeper(lightning.Callback):
 
     def on_train_start(self, trainer: lightning.Trainer, *_: Any) -> None:
         if trainer.current_epoch:
-            _say(trainer, f"Resuming the {self.stage} after epoch {trainer.current_epoch}.")
+            _say(f"Resuming the {self.stage} after epoch {trainer.current_epoch}.")
         trainer.should_stop = self._is_stale(trainer.current_epoch - 1)
 
     def on_train_epoch_start(self, trainer: lightning.Trainer, *_: Any) -> None:
@@ -223,7 +232,6 @@ class _Keeper(lightning.Callback):
         trainer.should_stop = self._is_stale(epoch)
         trainer.save_checkpoint(self.path, weights_only=False)
         _say(
-            trainer,
             f"{self.stage} epoch {epoch + 1}/{self.settings.epochs}: "
             f"validation {score:.4f}, best {self.best.score:.4f}",
         )
@@ -258,6 +266,6 @@ def _read(path: Path) -> dict[str, Any]:
     return checkpoint
 
 
-def _say(trainer: lightning.Trainer, message: str) -> None:
-    if trainer.is_global_zero:
-        print(message, file=sys.stderr, flush=True)
+@rank_zero_only
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

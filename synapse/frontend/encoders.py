@@ -1,0 +1,174 @@
+"""Building, loading and applying EEG encoders."""
+
+import json
+import pkgutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from synapse.errors import InputError
+from synapse.frontend.channelnet import ChannelNet
+from synapse.frontend.fast_channelnet import FastChannelNet
+from synapse.frontend.signals import Signal
+from synapse.recordings.imagenet_eeg import CLASSES
+from synapse.settings import SynapseSettings
+from synapse.trials import Trial
+from synapse_graph.progress import progress
+
+_VALUES_IN_A_BATCH = 1 << 19
+
+
+class Classified(nn.Module):
+    """Any encoder, with a linear classifier on its latent."""
+
+    def __init__(self, body: nn.Module, n_outputs: int, n_classes: int) -> None:
+        super().__init__()
+        self.body = body
+        self.classifier = nn.Linear(n_outputs, n_classes)
+
+    def forward(self, eeg: Tensor) -> tuple[Tensor, Tensor]:
+        latents = self.body(eeg)
+        return latents, self.classifier(latents)
+
+
+def build_encoder(name: str, signal: Signal, n_outputs: int, n_classes: int) -> nn.Module:
+    """A module from EEG (batch, n_chans, n_times) to latents (batch, n_outputs) and logits."""
+    shape = {"n_chans": signal.n_chans, "n_times": signal.n_times, "n_outputs": n_outputs}
+    n_classes = max(1, n_classes)
+    if name == "channelnet":
+        return ChannelNet(**shape, n_classes=n_classes)
+    if name == "eegnet":
+        from braindecode.models import EEGNet
+
+        factory = EEGNet
+    else:
+        try:
+            factory = pkgutil.resolve_name(name)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(
+                f"Cannot import the encoder {name} ({error}). Give eegnet, channelnet, the folder "
+                "of a Thought2Text checkpoint, or module:Class with the module on PYTHONPATH."
+            ) from error
+    try:
+        body = factory(**shape).eval()
+        found = tuple(body(torch.zeros(2, signal.n_chans, signal.n_times)).shape)
+    except (TypeError, ValueError, RuntimeError, AttributeError) as error:
+        raise InputError(
+            f"The encoder {name} cannot be built for {signal.n_chans} channels x {signal.n_times} "
+            f"samples: {' '.join(str(error).split())}"
+        ) from error
+    if found != (2, n_outputs):
+        raise InputError(f"The encoder {name} gives the shape {found}, not {(2, n_outputs)}.")
+    return Classified(body, n_outputs, n_classes)
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    """What rebuilds an encoder, beside its `Signal`."""
+
+    name: str
+    n_outputs: int
+    classes: list[str]
+
+
+class FrozenEncoder:
+    """A trained encoder, on the GPU if there is one."""
+
+    def __init__(self, module: nn.Module, config: EncoderConfig, signal: Signal) -> None:
+        self.module, self.config, self.signal = module.eval(), config, signal
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        fast = isinstance(module, ChannelNet) and self._device == "cpu"
+        self._forward = FastChannelNet(module, signal.n_chans) if fast else module.to(self._device)  # type: ignore[arg-type]
+
+    @torch.inference_mode()
+    def encode(self, trials: Sequence[Trial]) -> list[Trial]:
+        """The trials with a latent and, if the encoder knows classes, a label."""
+        self.signal.check(trials)
+        size = max(1, _VALUES_IN_A_BATCH // (self.signal.n_chans * self.signal.n_times))
+        encoded = []
+        with progress("Encoding", total=len(trials), unit="trial") as bar:
+            for start in range(0, len(trials), size):
+                batch = trials[start : start + size]
+                eeg = torch.from_numpy(self.signal.batch(batch)).to(self._device)
+                latents, logits = (output.cpu() for output in self._forward(eeg))
+                for trial, latent, shares in zip(batch, latents, logits.softmax(1), strict=True):
+                    encoded.append(replace(trial, latent=latent.numpy(), **self._label(shares)))
+                bar.update(len(batch))
+        return encoded
+
+    def _label(self, shares: Tensor) -> dict[str, Any]:
+        if not self.config.classes:
+            return {}
+        best = int(shares.argmax())
+        return {"label": self.config.classes[best], "label_confidence": shares[best].item()}
+
+
+class _Trusted(SynapseSettings):
+    encoder: str | None = None
+
+
+def restore_encoder(
+    stored: Mapping[str, Any], signal: Signal, arrays: Mapping[str, np.ndarray]
+) -> FrozenEncoder:
+    """The encoder of a saved front end. The folder alone cannot have a module imported."""
+    config = EncoderConfig(**stored)
+    library, _, model = config.name.partition(":")
+    from_braindecode = library == "braindecode.models" and model.isalnum()
+    if not from_braindecode and config.name not in (
+        "eegnet",
+        "channelnet",
+        _Trusted.load().encoder,
+    ):
+        raise InputError(
+            f"This front end runs the code of {config.name}. "
+            f"If you trust it, set SYNAPSE_ENCODER={config.name}."
+        )
+    module = build_encoder(config.name, signal, config.n_outputs, len(config.classes))
+    state = {
+        name.removeprefix("encoder."): torch.from_numpy(array)
+        for name, array in arrays.items()
+        if name.startswith("encoder.")
+    }
+    _load_state(module, state, f"The encoder {config.name}")
+    return FrozenEncoder(module, config, signal)
+
+
+def load_thought2text(folder: Path, signal: Signal) -> FrozenEncoder:
+    """A Thought2Text ChannelNet, for EEG that looks like `signal` and is not normalised again."""
+    try:
+        stored = json.loads((folder / "config.json").read_bytes())
+        state = safetensors.torch.load_file(folder / "model.safetensors")
+    except (OSError, ValueError, safetensors.SafetensorError) as error:
+        raise InputError(
+            f"{folder} is not a Thought2Text checkpoint, which is config.json and "
+            f"model.safetensors: {error}"
+        ) from error
+    shape = stored.get("input_height", 128), stored.get("input_width", 440)
+    if shape != (signal.n_chans, signal.n_times):
+        raise InputError(
+            f"{folder} takes {shape[0]} channels x {shape[1]} samples, "
+            f"but the trials have {signal.n_chans} x {signal.n_times}."
+        )
+    n_outputs, n_classes = stored.get("embedding_size", 512), stored.get("num_classes", 40)
+    module = ChannelNet(*shape, n_outputs, n_classes)
+    if n_classes != len(CLASSES):  # the checkpoint does not name its classes
+        module.classifier = nn.Linear(n_outputs, 1)
+        state |= module.classifier.state_dict(prefix="classifier.")
+    _load_state(module, state, str(folder))
+    classes = list(CLASSES.values()) if n_classes == len(CLASSES) else []
+    config = EncoderConfig("channelnet", n_outputs, classes)
+    return FrozenEncoder(module, config, replace(signal, normalised=False))
+
+
+def _load_state(module: nn.Module, state: Mapping[str, Tensor], what: str) -> None:
+    try:
+        module.load_state_dict(state)
+    except RuntimeError as error:
+        problem = " ".join(str(error).split())
+        raise InputError(f"{what} does not fit its weights: {problem:.300}") from error

@@ -1,0 +1,106 @@
+"""Applying a trained front end. Torch is imported only when a trial has `eeg`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from synapse.errors import InputError, needs_extra
+from synapse.frontend.signals import Signal
+from synapse.trials import Trial
+from synapse.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from synapse.frontend.encoders import FrozenEncoder
+
+KIND = "front end"
+MAX_SCALE = 100.0
+_BATCH = 1024
+
+
+def load_frontend(folder: Path | str) -> "Frontend":
+    """The front end that `synapse train` wrote to `folder`."""
+    with needs_extra("frontend"):
+        from synapse.checkpoints import load_checkpoint
+
+    return Frontend(*load_checkpoint(Path(folder), KIND))
+
+
+class Frontend:
+    """An optional encoder, a refiner and a vocabulary. Threads may share one."""
+
+    def __init__(self, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+        self.config = config
+        self.signal = Signal(**config["signal"]) if config["signal"] else None
+        self.vocabulary = Vocabulary(config["words"], arrays["refiner.vocab_matrix"])
+        self._arrays = arrays
+        # In double precision, the size of a batch has no effect on the order of the words.
+        self._projector = [
+            arrays[f"refiner.projector.{layer}.{part}"].astype(float)
+            for layer in (0, 1, 4)
+            for part in ("weight", "bias")
+        ]
+
+    @property
+    def provenance(self) -> dict[str, str | None]:
+        """What a score should be reported with: the weights, the data and its filter variant."""
+        return {
+            "weights": self.config["weights"],
+            "training_data": self.config["recipe"]["data"],
+            "variant": self.signal and self.signal.variant,
+        }
+
+    def apply(self, trials: Sequence[Trial], k: int = 15) -> list[Trial]:
+        """The trials with a latent and a label from `eeg`, and the top `k` words of the latent.
+
+        Keywords that a trial came with are kept. Its truth is never read.
+        """
+        trials = list(trials)
+        if rows := [row for row, trial in enumerate(trials) if self._needs_encoding(trial)]:
+            encoded = self._encoder.encode([trials[row] for row in rows])
+            for row, trial in zip(rows, encoded, strict=True):
+                trials[row] = trial
+        rows = [row for row, t in enumerate(trials) if t.latent is not None and not t.keywords]
+        for start in range(0, len(rows), _BATCH):
+            batch = rows[start : start + _BATCH]
+            keywords, scores = self._top_words([trials[row] for row in batch], k)
+            for row, words, values in zip(batch, keywords, scores, strict=True):
+                trials[row] = replace(trials[row], keywords=words, scores=values)
+        return trials
+
+    def _needs_encoding(self, trial: Trial) -> bool:
+        if trial.eeg is not None and trial.latent is None and not self.signal:
+            raise InputError(
+                f"Trial {trial.id} has eeg, but this front end was trained on latents and has no "
+                "encoder. Train one on trials with eeg."
+            )
+        return trial.eeg is not None and self.signal is not None
+
+    @cached_property
+    def _encoder(self) -> "FrozenEncoder":
+        with needs_extra("frontend"):
+            from synapse.frontend.encoders import restore_encoder
+
+            assert self.signal
+            return restore_encoder(self.config["encoder"], self.signal, self._arrays)
+
+    def _top_words(self, trials: Sequence[Trial], k: int) -> tuple[Any, list[list[float]]]:
+        """`Refiner.forward` in NumPy, then the sigmoid of the best `k` logits."""
+        first, first_bias, gain, shift, last, last_bias = self._projector
+        for trial in trials:
+            if np.size(trial.latent) != first.shape[1]:
+                raise InputError(
+                    f"Trial {trial.id} has a latent of {np.size(trial.latent)} values, but the "
+                    f"front end takes {first.shape[1]}."
+                )
+        hidden = np.array([trial.latent for trial in trials], float) @ first.T + first_bias
+        hidden -= hidden.mean(1, keepdims=True)
+        hidden /= np.sqrt(hidden.var(1, keepdims=True) + 1e-5)
+        refined = np.maximum(hidden * gain + shift, 0) @ last.T + last_bias
+        keywords, cosines = self.vocabulary.top(refined, k)
+        scale = min(math.exp(self._arrays["refiner.log_tau"].item()), MAX_SCALE)
+        return keywords, (1 / (1 + np.exp(-scale * np.array(cosines, float)))).round(4).tolist()

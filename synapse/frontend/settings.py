@@ -1,0 +1,23 @@
+"""The settings of `synapse train`."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from synapse.training import TrainingSettings
+
+Loss = Literal["focal", "bce", "contrastive"]
+
+
+class FrontendSettings(TrainingSettings):
+    """What to train, and against which embeddings."""
+
+    encoder: str = "eegnet"
+    learning_rate: float = Field(3e-3, gt=0)
+    loss: Loss = "focal"
+    refiner_learning_rate: float = Field(1e-3, gt=0)
+    min_count: int = Field(1, ge=1)
+    text_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    image_model: str = "openai/clip-vit-base-patch32"
+    image_vectors: Path | None = None

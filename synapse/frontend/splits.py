@@ -1,0 +1,62 @@
+"""Holding trials out for validation, so that nothing they share is also trained on."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from synapse.errors import InputError
+from synapse.trials import Trial
+
+VALIDATION_SHARE = 0.1
+MIN_STIMULI = 20  # with fewer, every stimulus is needed for training
+
+
+def split_trials(trials: Sequence[Trial], seed: int) -> tuple[list[Trial], list[Trial], str]:
+    """Training trials, validation trials, and the rule that parted them."""
+    trials = [trial for trial in trials if split_of(trial) != "test"]
+    held, rule = _held_out(trials, np.random.default_rng(seed))
+    train = [trial for row, trial in enumerate(trials) if row not in held]
+    if len(train) < 4 or not held:
+        raise InputError(
+            f"Too few trials: {len(train)} are left for training and {len(held)} for validation."
+        )
+    return train, [trials[row] for row in sorted(held)], rule
+
+
+def split_of(trial: Trial) -> str:
+    name = str(trial.extra.get("split", "")).strip().lower()
+    return "val" if name in ("dev", "valid", "validation") else name
+
+
+def _held_out(trials: Sequence[Trial], random: np.random.Generator) -> tuple[set[int], str]:
+    if given := {row for row, trial in enumerate(trials) if split_of(trial) == "val"}:
+        return given, "the data set's own split"
+
+    def whole_groups(names: list[str]) -> set[int]:
+        groups = sorted(set(names))
+        count = max(1, round(VALIDATION_SHARE * len(groups)))
+        chosen = {groups[index] for index in random.permutation(len(groups))[:count]}
+        return {row for row, name in enumerate(names) if name in chosen}
+
+    def keeps_every_label(held: set[int]) -> bool:
+        kept = {trial.true_label for row, trial in enumerate(trials) if row not in held}
+        return all(trials[row].true_label in kept for row in held)
+
+    stimuli = [trial.stimulus or trial.reference or "" for trial in trials]
+    recordings = [str(trial.extra.get("recording", "")) for trial in trials]
+    labels = {trial.true_label for trial in trials}
+    many_stimuli = len(set(stimuli)) >= MIN_STIMULI
+    if many_stimuli and len(set(stimuli)) >= 2 * len(labels):
+        return whole_groups(stimuli), "stimulus"
+    if len(set(recordings)) > 1 and keeps_every_label(held := whole_groups(recordings)):
+        return held, "recording"
+    repeats = defaultdict(list)
+    for row, stimulus in enumerate(stimuli):
+        repeats[stimulus].append(row)
+    last = {
+        row
+        for rows in repeats.values()
+        for row in rows[max(1, int(len(rows) * (1 - VALIDATION_SHARE))) :]
+    }
+    return (last, "time") if last else (whole_groups(stimuli), "stimulus")

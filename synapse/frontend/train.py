@@ -1,0 +1,118 @@
+"""From trials to a front end on disk."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from synapse.checkpoints import fingerprint
+from synapse.embeddings import embed_texts
+from synapse.errors import InputError
+from synapse.frontend.alignment import Alignment, EegAndTargets, alignment_targets
+from synapse.frontend.encoders import EncoderConfig, FrozenEncoder, build_encoder, load_thought2text
+from synapse.frontend.frozen import KIND
+from synapse.frontend.refiner import LatentsAndWords, Refiner, choose_words
+from synapse.frontend.settings import FrontendSettings
+from synapse.frontend.signals import Signal
+from synapse.frontend.splits import split_trials
+from synapse.training import Training, arrays_of
+from synapse.trials import Trial
+
+
+def train_frontend(
+    trials: Sequence[Trial],
+    folder: Path | str,
+    settings: FrontendSettings | None = None,
+    preparation: Mapping[str, Any] | None = None,
+) -> None:
+    """Train an encoder and a refiner on trials with `eeg`, or a refiner on trials with `latent`.
+
+    `preparation` says how the trials were cut from recordings, so that others can be cut alike.
+    """
+    settings = settings or FrontendSettings.load()
+    train, validation, rule = split_trials(trials, settings.seed)
+    from_eeg = _starts_from_eeg(train + validation)
+    run = Training(Path(folder), KIND, settings, _fingerprints(train + validation, settings))
+    if run.finished:
+        run.say(f"{folder} is already trained on these trials with these settings.")
+        return
+    run.say(f"{len(train):,} trials to train on and {len(validation):,} to validate, by {rule}.")
+    words = choose_words([str(trial.reference) for trial in train], settings.min_count)
+    vectors = embed_texts(words, settings.text_model)
+    config: dict[str, Any] = {"signal": None, "encoder": None, "preparation": preparation}
+    scores, arrays = {}, {}
+
+    if from_eeg:
+        signal = Signal.of(train[0]).measured_on(train)
+        if settings.encoder not in ("eegnet", "channelnet") and Path(settings.encoder).is_dir():
+            encoder = load_thought2text(Path(settings.encoder), signal)
+        else:
+            encoder, scores["encoder"] = _train_encoder(run, train, validation, signal, settings)
+        train, validation = encoder.encode(train), encoder.encode(validation)
+        config |= {"signal": asdict(encoder.signal), "encoder": asdict(encoder.config)}
+        arrays = arrays_of(encoder.module, "encoder.")
+
+    def batches(part: Sequence[Trial]) -> LatentsAndWords:
+        latents = np.array([trial.latent for trial in part], np.float32)
+        return LatentsAndWords(latents, [str(trial.reference) for trial in part], words)
+
+    run.reseed()
+    refiner = Refiner(np.size(train[0].latent), vectors, settings)
+    scores["refiner"] = run.fit(refiner, batches(train), batches(validation), stage="refiner")
+    report = {"split": rule, "train": len(train), "validation": len(validation), "scores": scores}
+    run.save(config | {"report": report, "words": words}, arrays | arrays_of(refiner, "refiner."))
+    run.say(f"Saved a front end with {len(words):,} words to {folder}.")
+
+
+def _train_encoder(
+    run: Training,
+    train: list[Trial],
+    validation: list[Trial],
+    signal: Signal,
+    settings: FrontendSettings,
+) -> tuple[FrozenEncoder, float]:
+    targets, source = alignment_targets(train + validation, settings)
+    classes = sorted({trial.true_label for trial in train if trial.true_label})
+    config = EncoderConfig(settings.encoder, targets.shape[1], classes if len(classes) > 1 else [])
+    run.say(f"Aligning {config.name} to {source}, with {len(config.classes)} classes.")
+    run.reseed()
+    module = build_encoder(config.name, signal, config.n_outputs, len(config.classes))
+    score = run.fit(
+        Alignment(module, settings),
+        EegAndTargets(train, signal, targets[: len(train)], config.classes),
+        EegAndTargets(validation, signal, targets[len(train) :], config.classes),
+        stage="encoder",
+    )
+    return FrozenEncoder(module, config, signal), score
+
+
+def _starts_from_eeg(trials: Sequence[Trial]) -> bool:
+    field = "eeg" if any(trial.eeg is not None for trial in trials) else "latent"
+    for needed in (field, "reference"):
+        if lacking := [trial for trial in trials if getattr(trial, needed) is None]:
+            raise InputError(
+                f"{len(lacking):,} of {len(trials):,} trials have no {needed}, the first being "
+                f"{lacking[0].id}. Training needs eeg or latent, and the caption as reference."
+            )
+    if field == "latent" and len(sizes := {np.size(trial.latent) for trial in trials}) > 1:
+        raise InputError(f"The latents differ in length: {min(sizes)} and {max(sizes)}.")
+    return field == "eeg"
+
+
+def _fingerprints(trials: Sequence[Trial], settings: FrontendSettings) -> dict[str, str]:
+    """Of everything that training reads: the trials, and the files that settings name."""
+
+    def parts(trial: Trial) -> list[Any]:
+        about = map(trial.extra.get, ("ch_names", "sfreq", "variant", "image_vector", "image"))
+        signal = trial.latent if trial.eeg is None else trial.eeg
+        return [signal, trial.stimulus, trial.reference, trial.true_label, *about]
+
+    files = [settings.image_vectors, Path(settings.encoder) / "model.safetensors"]
+    return {
+        "data": fingerprint(*(part for trial in trials for part in parts(trial))),
+        "files": fingerprint(
+            *(np.fromfile(file, np.uint8) for file in files if file and file.is_file())
+        ),
+    }

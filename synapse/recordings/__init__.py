@@ -1,0 +1,1 @@
+"""Trials from raw recordings and from public data sets."""

@@ -1,0 +1,48 @@
+"""Telling from names and headers what a path holds. Nothing heavy is imported."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from synapse.recordings.headset import is_headset_table
+
+Layout = Literal["recordings", "ImageNet-EEG", "THINGS-EEG2"]
+
+THINGS_FILES = {
+    "preprocessed_eeg_training.npy": "train",
+    "preprocessed_eeg_test.npy": "test",
+    "train.pt": "train",
+    "test.pt": "test",
+}
+_MNE_SUFFIXES = {".fif", ".edf", ".bdf", ".gdf", ".vhdr", ".set", ".cnt", ".mff", ".nxe", ".cdt"}
+_SUBJECT = re.compile(r"(?<![a-z])(?:sub-([a-z\d]+)|sub(?:ject)?[-_ ]?(\d+))", re.IGNORECASE)
+
+
+def layout_of(path: Path) -> Layout | None:
+    """The kind of EEG data that a file holds. None for a trial file or anything else."""
+    if path.name in THINGS_FILES:
+        return "THINGS-EEG2"
+    if path.suffix == ".pth" and "splits" not in path.name:
+        return "ImageNet-EEG"
+    if _suffix(path) in _MNE_SUFFIXES:
+        return "recordings"
+    # BIDS keeps a table of events beside each recording.
+    if is_table(path) and path.is_file() and "events." not in path.name.lower():
+        return "recordings" if is_headset_table(path) else None
+    return None
+
+
+def is_table(path: Path) -> bool:
+    return _suffix(path) in (".csv", ".tsv")
+
+
+def subject_of(path: Path) -> str | None:
+    """The subject that a file or its nearest folder is named for: ``sub-01``, ``subject1``."""
+    for part in reversed(path.absolute().parts):
+        if match := _SUBJECT.search(part):
+            return match[1] or match[2]
+    return None
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
