@@ -1,1 +1,51 @@
 """Turn noisy brain-signal decodes into captions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from synapse.errors import InputError, StoreError, SynapseError
+
+if TYPE_CHECKING:
+    from synapse.chain import caption_chain, streams
+    from synapse.evaluation import evaluate
+    from synapse.pipeline import Pipeline
+    from synapse.runs import read_run
+    from synapse.settings import Settings
+    from synapse.trial_files import read_trials
+    from synapse.trials import Trial
+
+__all__ = [
+    "InputError",
+    "Pipeline",
+    "Settings",
+    "StoreError",
+    "SynapseError",
+    "Trial",
+    "caption_chain",
+    "evaluate",
+    "read_run",
+    "read_trials",
+    "streams",
+]
+
+# Imported at first use, so that `import synapse` is instant.
+_MODULES = {
+    "Pipeline": "pipeline",
+    "Settings": "settings",
+    "Trial": "trials",
+    "caption_chain": "chain",
+    "evaluate": "evaluation",
+    "read_run": "runs",
+    "read_trials": "trial_files",
+    "streams": "chain",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'synapse' has no attribute '{name}'")
+    return getattr(import_module(f"synapse.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -42,4 +42,7 @@ class Record(TypedDict, total=False):
 
     caption: str | None
     decoder: str
+    model: str  # as served
+    tokens: dict[str, int]
+    samples: list[str]
     error: str | None

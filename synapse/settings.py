@@ -1,5 +1,7 @@
 """Settings: argument over environment over `.env` over default."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -22,22 +24,35 @@ class SynapseSettings(BaseSettings):
         env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
         extra="ignore",
-        frozen=True,
         allow_inf_nan=False,
     )
 
     @classmethod
     def load(cls, **given: Any) -> Self:
         """Build the settings, where an argument of None means that it was not given."""
-        if unknown := given.keys() - cls.model_fields.keys():
-            raise InputError(
-                f"Unknown setting {min(unknown)}. Known: {', '.join(cls.model_fields)}."
-            )
-        try:
+        with cls._explained(given):
             return cls(**{name: value for name, value in given.items() if value is not None})
+
+    def replace(self, **changes: Any) -> Self:
+        """A checked copy with `changes`. The environment is not read again."""
+        copy = self.model_copy()
+        with self._explained(changes):
+            for name, value in changes.items():
+                self.__pydantic_validator__.validate_assignment(copy, name, value)
+        return copy
+
+    @classmethod
+    @contextmanager
+    def _explained(cls, given: Mapping[str, Any]) -> Iterator[None]:
+        if unknown := given.keys() - cls.model_fields.keys():
+            known = ", ".join(cls.model_fields)
+            raise InputError(f"There is no setting '{min(unknown)}'. The settings are {known}.")
+        try:
+            yield
         except ValidationError as error:
             problem = error.errors()[0]
-            raise InputError(f"Setting {problem['loc'][0]}: {problem['msg']}.") from None
+            name = "".join(f" {part}" for part in problem["loc"][:1])
+            raise InputError(f"Setting{name}: {problem['msg']}.") from None
         except UnicodeDecodeError as error:
             raise InputError(".env is not UTF-8 text. Save it as UTF-8.") from error
 
@@ -71,9 +86,14 @@ class Settings(SynapseSettings):
         "PartOf",
     )
     max_exemplars: int = Field(2, ge=0, le=100)
+    exemplar_model: Path | None = None
     without: Annotated[tuple[Stream, ...], NoDecode] = ()
 
     decoder: str = "consensus"
+
+    @property
+    def graph_sources(self) -> tuple[str, ...]:
+        return ("conceptnet", "consensus") if self.consensus_edges else ("conceptnet",)
 
     @field_validator("fact_relations", "without", mode="before")
     @classmethod
@@ -81,7 +101,7 @@ class Settings(SynapseSettings):
         text = value if isinstance(value, str) else ",".join(value)
         return text.replace(",", " ").split()
 
-    @field_validator("home", "vocabulary", "frontend")
+    @field_validator("home", "vocabulary", "frontend", "exemplar_model")
     @classmethod
     def _expand_user(cls, path: Path | None) -> Path | None:
         return path and path.expanduser()

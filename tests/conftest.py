@@ -1,12 +1,16 @@
 import os
+import secrets
 from pathlib import Path
 from types import SimpleNamespace
 
 import hypothesis
+import neo4j
 import pytest
 
 from support import unavailable
+from synapse import sample as sample_files
 from synapse.cli import main
+from synapse_graph.local_neo4j import LocalNeo4j, missing_tool
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
@@ -47,3 +51,49 @@ def cli(capfd):
         return SimpleNamespace(out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def neo4j_server(tmp_path_factory):
+    """A real Neo4j on free loopback ports."""
+    if reason := missing_tool():
+        unavailable(reason)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # starts in half the time
+        with LocalNeo4j(tmp_path_factory.mktemp("neo4j"), secrets.token_hex(8)) as server:
+            yield server
+
+
+@pytest.fixture
+def empty_neo4j(neo4j_server, monkeypatch):
+    """Selects that server, emptied. Yields a function that runs Cypher on it."""
+    monkeypatch.setenv("SYNAPSE_NEO4J_URI", neo4j_server.uri)
+    monkeypatch.setenv("SYNAPSE_NEO4J_PASSWORD", neo4j_server.password)
+    login = "neo4j", neo4j_server.password
+    with neo4j.GraphDatabase.driver(neo4j_server.uri, auth=login) as driver:
+
+        def cypher(text, **parameters):
+            with driver.session() as session:
+                return session.run(text, parameters).values()
+
+        cypher("MATCH ()-[r]->() CALL { WITH r DELETE r } IN TRANSACTIONS OF 20000 ROWS")
+        cypher("MATCH (n) CALL { WITH n DELETE n } IN TRANSACTIONS OF 20000 ROWS")
+        yield cypher
+
+
+@pytest.fixture(params=["embedded", "neo4j"])
+def graph_engine(request):
+    """Runs a test once on each engine, empty."""
+    if request.param == "neo4j":
+        request.getfixturevalue("empty_neo4j")
+    return request.param
+
+
+@pytest.fixture
+def sample(request, cli):
+    """The demo's sample, ingested and indexed (on `graph_engine`, if the test asks for it)."""
+    for engine in {"graph_engine", "empty_neo4j"}.intersection(request.fixturenames):
+        request.getfixturevalue(engine)
+    cli("ingest", sample_files.EDGES)
+    cli("index", sample_files.PAST_TRIALS)
+    return sample_files

@@ -1,7 +1,7 @@
 """The one progress bar."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -15,5 +15,18 @@ def progress(description: str, items: Iterable[T] | None = None, **options: Any)
     from tqdm import tqdm
 
     interval = 0.2 if sys.stderr.isatty() else 5
-    bar: Any = tqdm(items, description, delay=1, mininterval=interval, **options)
+    bar: Any = tqdm(items, description, **{"delay": 1, "mininterval": interval, **options})
     return bar  # type: ignore[no-any-return]
+
+
+def in_steps(description: str, items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    """`items` in runs of `size`, with a bar if there is more than one run."""
+    if len(items) <= size:
+        yield items
+        return
+    bar: tqdm[T]
+    with progress(description, total=len(items)) as bar:
+        for start in range(0, len(items), size):
+            step = items[start : start + size]
+            yield step
+            bar.update(len(step))

@@ -31,6 +31,9 @@ _FLAGS: dict[str, Any] = {
     ],
     "max_facts": Annotated[int | None, Option(help="Facts a trial. [default: 5]")],
     "max_exemplars": Annotated[int | None, Option(help="Exemplars a trial. [default: 2]")],
+    "exemplar_model": Annotated[
+        Path | None, Option(help="Find exemplars with this folder of `synapse symbol train`.")
+    ],
     "without": Annotated[
         list[str] | None, Option(help="Turn a stream off: keywords, facts, exemplars or label.")
     ],

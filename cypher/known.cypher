@@ -1,0 +1,9 @@
+// Which of these words are concepts: those with an edge in one of the loads.
+//
+// :param words => ['leaf', 'ground', 'xyzzy']
+// :param loads => COLLECT { MATCH (source:SynapseSource {name: 'conceptnet'}) RETURN source.load }
+UNWIND $words AS word
+MATCH (concept:Concept {name: word})
+WITH word, concept
+WHERE EXISTS { MATCH (concept)-[edge:ASSERTS]-(:Concept) WHERE edge.load IN $loads }
+RETURN DISTINCT word

@@ -1,0 +1,59 @@
+"""One Ladybug database, on disk or in memory: its schema, bulk load and queries."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, cast
+
+import ladybug
+
+from synapse_graph.errors import StoreError
+from synapse_graph.queries import query_text
+from synapse_graph.store import Rows
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_SCHEMA = """
+CREATE NODE TABLE Concept(name STRING PRIMARY KEY);
+CREATE REL TABLE ASSERTS(FROM Concept TO Concept, relation STRING, weight DOUBLE, load STRING)
+"""
+_MAX_BYTES = 1 << 36  # address space to reserve: the default of 8 TiB fails under `ulimit -v`
+
+
+class LadybugDatabase:
+    """Closes when the last reference goes, so that a query in flight outlives a newer ingest."""
+
+    def __init__(self, path: Path | None = None, *, read_only: bool = False, memory: int = 1 << 31):
+        self._database = ladybug.Database(
+            path, read_only=read_only, buffer_pool_size=memory, max_db_size=_MAX_BYTES
+        )
+        # Handing a query this small to more threads costs more than it saves.
+        self._connection = ladybug.Connection(self._database, num_threads=1)
+
+    def load(
+        self, concepts: "pl.Series", edges: "pl.DataFrame", scratch: Path | None = None
+    ) -> None:
+        """Fill a new database with `edges` (start, end, relation, weight, load)."""
+        with (
+            TemporaryDirectory(dir=scratch) as folder,
+            ladybug.Connection(self._database) as connection,
+        ):
+            connection.execute(_SCHEMA)
+            ordered = edges.select("start", "end", "relation", "weight", "load")
+            for table, rows in {"Concept": concepts.to_frame(), "ASSERTS": ordered}.items():
+                file = Path(folder, f"{table}.parquet")
+                rows.write_parquet(file, compression="snappy")
+                literal = file.as_posix().replace("\\", "\\\\").replace("'", "\\'")
+                connection.execute(f"COPY {table} FROM '{literal}'")
+            connection.execute("CHECKPOINT")
+
+    def run(self, query: str, **parameters: Any) -> Rows:
+        try:
+            result = self._connection.execute(query_text(query), parameters)
+            return cast(Rows, cast(ladybug.QueryResult, result).get_all())
+        except RuntimeError as error:
+            raise StoreError(f"The embedded graph could not run {query}.cypher: {error}") from error
+
+    def close(self) -> None:
+        self._connection.close()
+        self._database.close()

@@ -1,0 +1,104 @@
+"""Questions to the graph, answered from one consistent state of it and from a warm slice."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any, TypeVar
+
+from synapse_graph.errors import StoreError
+from synapse_graph.slices import SlicedRunner
+from synapse_graph.store import Edge, GraphStore, Rows
+
+T = TypeVar("T")
+Trials = Sequence[Sequence[str]]  # each trial's distinct concept names, best first
+
+# The embedded engine tests `IN $words` word by word, so a query's cost is bounded by these.
+_WORDS_PER_QUERY = 2_000
+_CANDIDATES_PER_QUERY = 30_000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The graph as it stands between two ingests."""
+
+    runner: SlicedRunner
+    min_weight: float
+
+    def known(self, words: Iterable[str]) -> set[str]:
+        return self.runner.known(set(words))
+
+    def subgraph(self, words: Sequence[str]) -> list[Edge]:
+        """Equation 2."""
+        return [Edge(*row[:4]) for row in self.run("subgraph", words)]
+
+    def degrees(self, trials: Trials) -> list[dict[str, int]]:
+        """For each trial, the degree of each word that is not isolated."""
+        return [dict(rows) for rows in self.per_trial("degree", trials)]
+
+    def facts(self, trials: Trials, relations: Sequence[str]) -> list[list[Edge]]:
+        """For each trial, the ordered set F_all of equation 4."""
+        found = self.per_trial("facts", trials, relations=list(relations))
+        return [[Edge(*row) for row in rows] for rows in found]
+
+    def run(self, query: str, words: Sequence[str], **parameters: Any) -> Rows:
+        """Run a query that reads only the edges among `words`."""
+        if not words:
+            return []
+        return self.runner.run(query, list(words), min_weight=self.min_weight, **parameters)
+
+    def per_trial(self, query: str, trials: Trials, **parameters: Any) -> list[list[Any]]:
+        """Run a query that takes `$trials`, and group its rows by their first column."""
+        found: list[list[Any]] = [[] for _ in trials]
+        for batch, words in _batches(trials):
+            for position, *row in self.run(query, list(words), trials=batch, **parameters):
+                found[position].append(row)
+        return found
+
+
+class GraphReader:
+    """Thread-safe. Follows the store from one ingest to the next."""
+
+    def __init__(self, store: GraphStore) -> None:
+        self.store = store
+        self._runners: dict[tuple[str, ...], SlicedRunner] = {}
+        self._lock = Lock()
+
+    def read(self, ask: Callable[[Snapshot], T], sources: Sequence[str], min_weight: float) -> T:
+        """Return `ask(snapshot)`, asking again if an ingest took effect while it ran."""
+        while True:
+            loads = self.loads(sources)
+            with self._lock:
+                runner = self._runners.get(tuple(sources))
+                if runner is None or runner.loads != loads:
+                    runner = self._runners[tuple(sources)] = SlicedRunner(self.store, loads)
+            reads = runner.store_reads
+            answer = ask(Snapshot(runner, float(min_weight)))
+            if runner.store_reads == reads or self.loads(sources) == loads:
+                return answer
+
+    def loads(self, sources: Sequence[str]) -> list[str]:
+        """The `$loads` that select the edges of `sources`."""
+        present = self.store.sources()
+        if missing := [name for name in sources if name not in present]:
+            command = "ingest --captions FILE" if missing == ["consensus"] else "ingest"
+            raise StoreError(
+                f"The graph at {self.store.location} has no {missing[0]} edges yet. "
+                f"Run `synapse {command}`."
+            )
+        return [present[name].load for name in sources]
+
+
+def _batches(trials: Trials) -> Iterator[tuple[list[dict[str, Any]], set[str]]]:
+    """The `$trials` and `$words` of each query. A trial needs two words to have an edge."""
+    batch: list[dict[str, Any]] = []
+    words: set[str] = set()
+    candidates = 0
+    for position, trial in enumerate(trials):
+        if len(trial) > 1:
+            batch.append({"id": position, "words": list(trial)})
+            words.update(trial)
+            candidates += len(trial)
+        if len(words) >= _WORDS_PER_QUERY or candidates >= _CANDIDATES_PER_QUERY:
+            yield batch, words
+            batch, words, candidates = [], set(), 0
+    yield batch, words

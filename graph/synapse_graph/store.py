@@ -1,0 +1,62 @@
+"""What both graph engines offer.
+
+The schema is ``(:Concept {name})-[:ASSERTS {relation, weight, load}]->(:Concept)``. Each ingest
+stamps its edges with a new `load`, and queries read only the loads that `sources` names. An ingest
+therefore takes effect all at once, and leaves the other source's edges alone.
+"""
+
+from collections.abc import Sequence
+from secrets import token_hex
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMAT = 1
+EDGE_COLUMNS = ["start", "relation", "end", "weight"]
+
+Rows = Sequence[Sequence[Any]]
+
+
+class Edge(NamedTuple):
+    start: str
+    relation: str
+    end: str
+    weight: float
+
+
+class Source(NamedTuple):
+    """One finished ingest."""
+
+    load: str
+    concepts: int
+    edges: int
+    fingerprint: str  # equal for equal edges, in any order
+
+
+class QueryRunner(Protocol):
+    def run(self, query: str, **parameters: Any) -> Rows:
+        """Run ``cypher/<query>.cypher``."""
+
+
+class GraphStore(QueryRunner, Protocol):
+    location: str
+
+    def sources(self) -> dict[str, Source]:
+        """What is in the store now, by name ("conceptnet", "consensus")."""
+
+    def replace(self, source: str, edges: "pl.DataFrame") -> Source:
+        """Swap the edges of `source` for these (start, relation, end, weight), or change nothing."""
+
+    def close(self) -> None: ...
+
+
+def concepts_of(edges: "pl.DataFrame") -> "pl.Series":
+    """The distinct names in `edges`, best connected first, which keeps common words together."""
+    ends = edges["start"].rename("name").clone().append(edges["end"])
+    return ends.value_counts(sort=True)["name"]
+
+
+def describe(source: str, edges: "pl.DataFrame", concepts: int) -> Source:
+    digest = int(edges.select(EDGE_COLUMNS).hash_rows().sum()) % 2**64
+    return Source(f"{source}-{token_hex(4)}", concepts, len(edges), f"{digest:016x}")

@@ -1,0 +1,28 @@
+def demo() -> None:
+    """Decode three illustrative trials, with no server, key or download."""
+    from pathlib import Path
+    from tempfile import TemporaryDirectory
+
+    from synapse import sample
+    from synapse.cli.render import denoised
+    from synapse.decoders.consensus import ConsensusDecoder
+    from synapse.ingestion import ingest_edges
+    from synapse.pipeline import Pipeline
+    from synapse.settings import Settings
+    from synapse.trial_files import read_trials
+
+    print("An illustrative sample: these edges and trials are made up, not ConceptNet or EEG.\n")
+    with TemporaryDirectory() as home:
+        # Defaults alone, so that the user's own stores and servers are left as they are.
+        settings = Settings.model_construct(home=Path(home))
+        ingest_edges(settings, [sample.EDGES])
+        with Pipeline(settings) as pipeline:
+            pipeline.index.add(read_trials(sample.PAST_TRIALS))
+            decoder = ConsensusDecoder(pipeline.index)
+            for record, evidence in pipeline.gather(read_trials(sample.TRIALS)):
+                print(denoised(record), "Exemplars:", sep="\n")
+                for exemplar in record["exemplars"]:
+                    print(f"  {exemplar['caption']}")
+                print(f"Caption:   {decoder.caption(evidence)}")
+                print(f"Reference: {record['reference']}\n")
+    print("Next, load the real ConceptNet (a 498 MB download): synapse ingest")

@@ -1,0 +1,33 @@
+"""Records as people read them in a terminal."""
+
+from synapse.records import Record
+
+
+def printable(text: object) -> str:
+    """Users' text without the control characters that a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def verdict(record: Record, word: str) -> str:
+    """Why a word was kept or dropped."""
+    if record["degree"][word]:
+        reason = "linked" if word in record["kept"] else "weakly supported"
+    else:
+        reason = "not in the graph" if word in record["unknown"] else "isolated"
+        reason += ", but protected" if word in record["kept"] else ""
+    return f"{'kept' if word in record['kept'] else 'dropped':7}  {reason}"
+
+
+def denoised(record: Record) -> str:
+    """A table of the words in rank order, then the facts."""
+    scores = dict(zip(record.get("keywords", []), record.get("scores", []), strict=False))
+    width = max((len(printable(word)) for word in ["word", *record["degree"]]), default=0)
+    lines = [f"Trial {printable(record['id'])}"] if "id" in record else []
+    lines.append(f"{'word':{width}}{'   score' if scores else ''}  degree  verdict")
+    for word, degree in record["degree"].items():
+        score = f"{scores[word]:8.3f}" if scores else ""
+        lines.append(f"{printable(word):{width}}{score}  {degree:6}  {verdict(record, word)}")
+    if record["facts"]:
+        lines.append("Facts:")
+        lines += [f"  {printable(f['text'])} (weight {f['weight']:g})" for f in record["facts"]]
+    return "\n".join(lines)

@@ -1,0 +1,73 @@
+"""Equations 2-4: prune a trial's keywords by their links in the graph, and find facts."""
+
+from collections.abc import Sequence
+
+from synapse.facts import fact
+from synapse.records import Record
+from synapse.settings import Settings
+from synapse.text import lemma
+from synapse_graph.names import concept_name
+from synapse_graph.reader import Snapshot
+
+Candidates = dict[str, str]  # concept name to the user's spelling, best first
+
+
+def match_concepts(
+    graph: Snapshot, keyword_lists: Sequence[Sequence[str]]
+) -> tuple[list[Candidates], set[str]]:
+    """Each trial's candidates, and which of their names are in the graph.
+
+    A keyword that is not in the graph is tried by its lemma. Repeats count once, at their best rank.
+    """
+    names = {word: concept_name(word) for word in {w for words in keyword_lists for w in words}}
+    known = graph.known(names.values())
+    lemmas = {word: _lemma_of(name) for word, name in names.items() if name not in known}
+    known |= graph.known(lemmas.values())
+    names |= {word: name for word, name in lemmas.items() if name in known}
+
+    trials: list[Candidates] = [{} for _ in keyword_lists]
+    for candidates, words in zip(trials, keyword_lists, strict=True):
+        for word in words:
+            candidates.setdefault(names[word], word)
+    return trials, known
+
+
+def denoise(
+    graph: Snapshot, keyword_lists: Sequence[Sequence[str]], settings: Settings
+) -> list[Record]:
+    """The `kept`, `dropped`, `unknown`, `degree` and `facts` of each list of keywords."""
+    trials, known = match_concepts(graph, keyword_lists)
+    degrees = graph.degrees([[name for name in trial if name in known] for trial in trials])
+    kept = [_prune(trial, degree, settings) for trial, degree in zip(trials, degrees, strict=True)]
+
+    wanted = settings.max_facts and settings.fact_relations
+    linked = [
+        [name for name in names if wanted and name in degree]
+        for names, degree in zip(kept, degrees, strict=True)
+    ]
+    edges = graph.facts(linked, settings.fact_relations)
+    return [
+        Record(
+            kept=[trial[name] for name in names],
+            dropped=[word for name, word in trial.items() if name not in names],
+            unknown=[word for name, word in trial.items() if name not in known],
+            degree={word: degree.get(name, 0) for name, word in trial.items()},
+            facts=[
+                fact(trial[start], relation, trial[end], weight)
+                for start, relation, end, weight in found[: settings.max_facts]
+            ],
+        )
+        for trial, degree, names, found in zip(trials, degrees, kept, edges, strict=True)
+    ]
+
+
+def _prune(trial: Candidates, degree: dict[str, int], settings: Settings) -> list[str]:
+    """Equation 3: a word stays if it has a neighbour, or is among the first m."""
+    protected = len(trial) if settings.method == "none" else settings.protected
+    return [name for rank, name in enumerate(trial) if rank < protected or name in degree]
+
+
+def _lemma_of(name: str) -> str:
+    """Only a phrase's last word inflects: ``running_shoes`` is ``running_shoe``."""
+    rest, joint, last = name.rpartition("_")
+    return rest + joint + lemma(last) if last else name

@@ -1,0 +1,44 @@
+"""The four streams as one prompt."""
+
+from synapse.evidence import Evidence
+
+# The fixed text comes first, so that a model reads it once for all trials.
+TEMPLATE = "{rules}\n\n{evidence}\n\nCaption:"
+
+RULES = """\
+A person looked at a photograph, and the noisy clues below were decoded from their brain signals. \
+Write a caption for the photograph: one plain sentence of 8 to 20 words about a single scene. \
+Build it around the best-supported clues and ignore those that do not fit. \
+Reply with the caption alone."""
+
+
+def prompt_variables(evidence: Evidence, *, with_scores: bool = False) -> dict[str, str]:
+    """What a template may use: each stream as text, `evidence` (all, with headings) and `rules`."""
+    scores = evidence.scores if with_scores else {}
+    keywords = [f"{w} ({scores[w]:.2f})" if w in scores else w for w in evidence.kept]
+    label = evidence.label or ""
+    if label and evidence.label_confidence is not None:
+        label += f" (confidence {evidence.label_confidence:.2f})"
+    streams = {
+        "exemplars": _bullets([exemplar["caption"] for exemplar in evidence.exemplars]),
+        "facts": _bullets([fact["text"] for fact in evidence.facts]),
+        "keywords": _one_line(", ".join(keywords)),
+        "label": _one_line(label),
+    }
+    headings = {
+        "exemplars": "Captions of similar trials, as examples of style:\n",
+        "facts": "Common-sense facts:\n",
+        "keywords": "Keywords, most likely first: ",
+        "label": "Predicted object: ",
+    }
+    sections = [headings[name] + text for name, text in streams.items() if text]
+    return {**streams, "evidence": "\n\n".join(sections) or "There are no clues.", "rules": RULES}
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {_one_line(line)}" for line in lines)
+
+
+def _one_line(text: str) -> str:
+    """A line break in a user's text would let it pose as a heading or a rule."""
+    return " ".join(text.split())
