@@ -4,8 +4,10 @@ import random
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -24,6 +26,19 @@ T = TypeVar("T")
 Result = dict[str, Any]
 
 FAILURES_IN_A_ROW = 20  # then the fault is the server's or the settings', not the prompts'
+GRACE_SECONDS = 5  # for the calls in flight, which are paid for, when a run stops
+
+
+class _Stop(threading.Event):
+    """Set when no further request may be sent. Keeps the first reason."""
+
+    reason: BaseException | None = None
+    deadline = float("inf")
+
+    def because(self, reason: BaseException) -> None:
+        if self.reason is None:
+            self.reason, self.deadline = reason, time.monotonic() + GRACE_SECONDS
+            self.set()
 
 
 class Caller:
@@ -53,17 +68,31 @@ class Caller:
         A call that fails for good yields ``{"error": cause}``. An item is taken only once an
         earlier result has been consumed, so a kill loses no more than the calls in flight. On
         Ctrl-C, a `ProviderError` or an error from `items`, nothing more is sent, the calls in
-        flight are still yielded, and then the exception is raised.
+        flight get a moment to finish and be yielded, and then the exception is raised.
         """
-        finished: SimpleQueue[tuple[int, Result | Failure | None]] = SimpleQueue()
-        stop = threading.Event()
-        pending = enumerate(items)
-        in_flight = in_a_row = 0
-        reason: BaseException | None = None
+        stop = _Stop()
+        in_a_row = 0
+        try:
+            with _first_interrupt_calls(stop.because):
+                for position, outcome in self._outcomes(call, items, stop):
+                    if not isinstance(outcome, Failure):
+                        in_a_row = 0
+                        yield position, outcome
+                        continue
+                    in_a_row = 0 if outcome.own_fault else in_a_row + 1
+                    if fatal := self._fatal(outcome, in_a_row):
+                        stop.because(fatal)
+                    if not outcome.way_out:
+                        yield position, {"error": self.safe(outcome.cause)}
+        finally:
+            stop.set()
+        if stop.reason:
+            raise stop.reason
 
-        def halt(why: BaseException) -> None:
-            nonlocal reason
-            reason = reason or why
+    def _outcomes(
+        self, call: Callable[[T], Result], items: Iterable[T], stop: _Stop
+    ) -> Iterator[tuple[int, Result | Failure]]:
+        finished: SimpleQueue[tuple[int, Result | Failure | None]] = SimpleQueue()
 
         def work(position: int, item: T) -> None:
             outcome: Result | Failure | None = Failure("The call ended unexpectedly")
@@ -72,40 +101,26 @@ class Caller:
             finally:
                 finished.put((position, outcome))
 
-        with _first_interrupt_calls(halt):
+        pending = enumerate(items)
+        in_flight = 0
+        while True:
             try:
-                while True:
-                    try:
-                        while not reason and in_flight < self.settings.llm_concurrency:
-                            if (entry := next(pending, None)) is None:
-                                break
-                            # A daemon, so that a second Ctrl-C need not wait for a server.
-                            threading.Thread(target=work, args=entry, daemon=True).start()
-                            in_flight += 1
-                    except Exception as error:
-                        halt(error)
-                    if reason:
-                        stop.set()
-                    if not in_flight:
-                        break
-                    try:
-                        position, outcome = finished.get(timeout=0.1)
-                    except Empty:
-                        continue
-                    in_flight -= 1
-                    if isinstance(outcome, Failure):
-                        in_a_row = 0 if outcome.own_fault else in_a_row + 1
-                        if fatal := self._fatal(outcome, in_a_row):
-                            halt(fatal)
-                        if not outcome.way_out:
-                            yield position, {"error": self.safe(outcome.cause)}
-                    elif outcome is not None:
-                        in_a_row = 0
-                        yield position, outcome
-            finally:
-                stop.set()
-        if reason:
-            raise reason
+                free = 0 if stop.reason else self.settings.llm_concurrency - in_flight
+                for entry in islice(pending, free):
+                    # A daemon, so that leaving never waits for a server that hangs.
+                    threading.Thread(target=work, args=entry, daemon=True).start()
+                    in_flight += 1
+            except Exception as error:
+                stop.because(error)
+            if not in_flight or (finished.empty() and time.monotonic() > stop.deadline):
+                return
+            try:
+                position, outcome = finished.get(timeout=0.1)
+            except Empty:
+                continue
+            in_flight -= 1
+            if outcome is not None:
+                yield position, outcome
 
     def _attempt(
         self, call: Callable[[], Result], stop: threading.Event

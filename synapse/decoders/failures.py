@@ -33,7 +33,7 @@ def diagnose(error: Exception, key_variable: str) -> Failure:
     if isinstance(error, ReplyError):
         return Failure(str(error), own_fault=True)
     causes = list(_causes(error))
-    response = next((e.response for e in causes if getattr(e, "response", None) is not None), None)  # type: ignore[attr-defined]
+    response = next(filter(None, (getattr(cause, "response", None) for cause in causes)), None)
     status = getattr(response, "status_code", None)
     body = _error_body(causes)
     details = [detail for detail in _listed(body.get("details")) if isinstance(detail, dict)]

@@ -109,11 +109,11 @@ class Generator:
             input_ids=self._tensor(tokens),
             attention_mask=mask,
             position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -len(tokens[0]) :],
-            past_key_values=cache,
+            cache=cache,
             use_cache=True,
             logits_to_keep=1,
         )
-        return output.logits[:, -1].float().cpu(), output.past_key_values
+        return output.logits[:, -1].float().cpu(), output.cache
 
     def _pick(self, logits: torch.Tensor, stream: torch.Generator) -> int:
         if not self.temperature:

@@ -25,11 +25,12 @@ class LLMDecoder(Decoder):
         self.name = name
         self.samples = settings.llm_samples
         self._caller = Caller(name, settings, one_sentence=True)
+        self.model = self._caller.model
         self._consensus = consensus
         self.options = self._caller.options | {"samples": self.samples}
 
     def draw(self, requests: Iterable[tuple[Evidence, int]]) -> Iterator[tuple[int, Reply]]:
-        model = self._caller.model
+        model = self.model
         prompts = ((evidence.prompt, sample) for evidence, sample in requests)
         if self._caller.provider == LOCAL:
             replies = model.complete(list(prompts))  # type: ignore[attr-defined]

@@ -1,6 +1,7 @@
 """A Hugging Face model on this machine, as a LangChain chat model."""
 
 import re
+import sys
 import threading
 import time
 import zlib
@@ -49,6 +50,8 @@ class LocalChatModel(BaseChatModel):
     def load(cls, name: str, settings: LLMSettings, one_sentence: bool) -> Self:
         """`name` is a model on the Hugging Face Hub, or a folder. None of its code is run."""
         source = Path(name).expanduser() if name.startswith("~") else name
+        if not sys.stderr.isatty():
+            transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         on_gpu = torch.cuda.is_available()
         try:
             tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
@@ -70,9 +73,8 @@ class LocalChatModel(BaseChatModel):
             settings.llm_max_tokens or LOCAL_MAX_TOKENS,
             settings.llm_batch_size,
         )
-        revision = getattr(model.config, "_commit_hash", None)
         return cls(
-            model_name=f"{name}@{revision[:7]}" if revision else name,
+            model_name=name,
             seed=settings.llm_seed,
             one_sentence=one_sentence,
             tokenizer=tokenizer,

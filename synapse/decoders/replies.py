@@ -38,7 +38,7 @@ def check_reply(message: "BaseMessage") -> None:
         or (reason in _BLOCKED and reason)
     )
     if blocked:
-        raise ReplyError(f"The reply was blocked ({getattr(blocked, 'name', blocked)}).")
+        raise ReplyError(f"The reply was blocked: {getattr(blocked, 'name', blocked)}")
     if reason == "prompt_too_long":
         raise ReplyError("The prompt is longer than the model's context. Use fewer keywords.")
     if reason in _CUT_OFF:

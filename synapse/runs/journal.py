@@ -93,7 +93,8 @@ class Journal:
         if todo:
             if not self._end:
                 self._append({"synapse_journal": FORMAT, "identity": self._identity})
-            with progress(description, total=len(numbers), initial=len(numbers) - len(todo)) as bar:
+            bar: Any = progress(description, total=len(numbers), initial=len(numbers) - len(todo))
+            with bar:
                 for position, result in work(with_room()):
                     self._append([todo[position], result])
                     self.results[todo[position]] = result

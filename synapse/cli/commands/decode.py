@@ -41,7 +41,7 @@ def decode(
     """Caption trials. The same command resumes a stopped run and retries failed trials."""
     from contextlib import closing
 
-    from synapse.decoders import load_decoder
+    from synapse.decoders import CONSENSUS, load_decoder
     from synapse.decoders.settings import LLMSettings
     from synapse.pipeline import Pipeline
     from synapse.runs import decode_to_file
@@ -54,6 +54,8 @@ def decode(
         llm_concurrency=concurrency,
         llm_rate_limit=rate_limit,
     )
+    if settings.decoder == CONSENSUS and (samples or 1) > 1:
+        raise InputError("--samples draws captions from an LLM. Add --decoder provider:model.")
     given = read_trials(trials)
     if output.exists() and output.samefile(trials):
         raise InputError(f"{output} is the input. Name another file for the run.")

@@ -1,0 +1,50 @@
+import json
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from llm_stub import LLMStub
+
+WORDS = ["dog", "cat", "grass", "ball", "piano", "pizza", "cheese", "boat", "lake", "tree"]
+
+
+@pytest.fixture(autouse=True)
+def stub(monkeypatch):
+    """A loopback server that every hosted client points at."""
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE", "GEMINI_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    with LLMStub() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture(params=["openai:stub", "google_genai:stub"])
+def hosted(request):
+    return request.param
+
+
+@pytest.fixture
+def trials(cli):
+    """Ingests a small graph, and gives a function that writes trials whose prompts all differ."""
+    edges = "".join(f"AtLocation,{a},{b},2\n" for a, b in pairwise(WORDS))
+    Path("edges.csv").write_text(f"relation,start,end,weight\n{edges}")
+    cli("ingest", "edges.csv")
+
+    def write(count, name="trials.jsonl"):
+        rows = (
+            {
+                "id": f"secret-id-{n}",
+                "subject": "secret-subject",
+                "keywords": [f"word{n}x", WORDS[n % 10], WORDS[(n + 1) % 10]],
+                "label": WORDS[n % 10],
+                "true_label": "secret-truth",
+                "reference": f"A secret reference, number {n}.",
+            }
+            for n in range(count)
+        )
+        Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return name
+
+    return write
