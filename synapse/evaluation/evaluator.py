@@ -4,16 +4,15 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from synapse.errors import InputError
 from synapse.evaluation.bootstrap import RESAMPLES, bootstrap_means
 from synapse.evaluation.controls import no_signal_captions
-from synapse.evaluation.metrics import EvaluationSettings, Scorer, load_scorers
+from synapse.evaluation.metrics import FAMILIES, EvaluationSettings, Scorer, load_scorers
 from synapse.evaluation.protocol import DESCRIPTIONS, NO_RESPONSE, first_sentence, prepare_caption
 from synapse.evaluation.rows import Row, as_rows
 from synapse.evaluation.scoring import (
@@ -24,6 +23,10 @@ from synapse.evaluation.scoring import (
     score_keywords,
 )
 from synapse.runs import read_run
+from synapse.settings import Settings
+
+if TYPE_CHECKING:
+    from synapse.evaluation.judge import Judge
 
 Run = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
@@ -42,12 +45,18 @@ class Evaluation:
         """Each metric's mean, from 0 to 100."""
         return dict(self.summary["metrics"])
 
+    def checked(self) -> "Evaluation":
+        """Itself, unless there was nothing to score."""
+        if not self.scores and not self.summary["pruning"]:
+            raise InputError(f"Nothing to score in {self.name}: {_what_is_missing(self.rows)}.")
+        return self
+
     def compare(self, other: "Evaluation") -> dict[str, Any]:
         """This run's gain over `other`, on the trials that both have scored.
 
         Trials are paired by id. Where ids differ, each meets the other's mean for its stimulus.
         """
-        key = _pairing_key(self, other)
+        key = _pairing_key(self.name, self.rows, other.name, other.rows)
         codes: dict[str, int] = {}
         mine, theirs = (
             np.array([codes.setdefault(getattr(row, key), len(codes)) for row in run.rows])
@@ -77,29 +86,47 @@ class Evaluator:
     def __init__(self, settings: EvaluationSettings) -> None:
         self.settings = settings
         self.families = settings.families()
+        self._scorers: list[Scorer] = []
+        self._judge: Judge | None = None
 
-    @cached_property
-    def scorers(self) -> list[Scorer]:
-        return [s for family in self.families for s in load_scorers(family, self.settings)]
+    def load(self) -> list[Scorer]:
+        """The scorers of captions. Call it early to learn of a missing model, extra or key."""
+        if not self._scorers:
+            scorers = [s for family in self.families for s in load_scorers(family, self.settings)]
+            if self.settings.judge:
+                from synapse.evaluation.judge import Judge
 
-    def evaluate(self, run: Run, name: str | None = None) -> Evaluation:
-        """Score a run file, or its records."""
-        if isinstance(run, str | os.PathLike):
-            name, run = name or str(run), read_run(Path(run))
-        name, seed = name or "The run", self.settings.seed
-        rows = as_rows(run, name)
+                self._judge = Judge(self.settings.judge, Settings.load().home)
+                scale = "Judged ratings of 1 to 5 are scaled to 0 to 100."
+                scorers.append(
+                    Scorer(FAMILIES["judge"], self._judge, first_sentence, description=scale)
+                )
+            self._scorers = scorers
+        return self._scorers
+
+    def evaluate(self, run: Run, against: Run | None = None) -> Evaluation:
+        """Score a run file or its records, and compare it with the run `against`."""
+        first = _read(run, "the run")
+        if against is None:
+            return self.score(*first).checked()
+        second = _read(against, "the other run")
+        _pairing_key(*first, *second)  # refuse before anything is paid for
+        evaluation = self.score(*first).checked()
+        evaluation.summary["comparison"] = evaluation.compare(self.score(*second).checked())
+        return evaluation
+
+    def score(self, name: str, rows: list[Row]) -> Evaluation:
+        seed = self.settings.seed
         captions = [row.caption for row in rows if row.caption is not None]
         scores: Scores = {}
         no_signal: dict[str, str] = {}
         if captions:
             references = [(row.stimulus, row.reference) for row in rows if row.reference]
             no_signal = no_signal_captions(references, seed)
-            scores |= score_captions(rows, no_signal, self.scorers, self.settings.protocol, seed)
+            scores |= score_captions(rows, no_signal, self.load(), self.settings.protocol, seed)
         if "keywords" in self.families:
             scores |= score_keywords(rows, seed)
         pruning = pruning_statistics(rows) if "keywords" in self.families else {}
-        if not scores and not pruning:
-            raise InputError(f"{name} has nothing to score: {_what_is_missing(rows)}.")
 
         stimuli = np.array([row.stimulus for row in rows])
         estimates = _estimate(scores, stimuli, seed)
@@ -121,18 +148,27 @@ class Evaluator:
             "by_subject": _break_down([row.subject for row in rows], scores, stimuli, seed),
             "by_class": _break_down([row.true_label for row in rows], scores, stimuli, seed),
         }
+        if self._judge and "fluency" in summary["metrics"]:
+            ratings = {q: 1 + summary["metrics"][q] / 25 for q in FAMILIES["judge"]}
+            summary["judge"] = ratings | self._judge.usage
         return Evaluation(name, rows, scores, summary)
 
     def _describe(self) -> str:
         parts = [DESCRIPTIONS[self.settings.protocol]]
-        parts += [scorer.description for scorer in self.__dict__.get("scorers", [])]
+        parts += [scorer.description for scorer in self._scorers]
         parts.append(f"Intervals are 95%, from {RESAMPLES:,} bootstrap draws of the stimuli.")
         return " ".join(filter(None, parts))
 
 
-def evaluate(run: Run, **settings: Any) -> Evaluation:
+def evaluate(run: Run, against: Run | None = None, **settings: Any) -> Evaluation:
     """Score a run file or its records. `settings` are those of `synapse evaluate`."""
-    return Evaluator(EvaluationSettings.load(**settings)).evaluate(run)
+    return Evaluator(EvaluationSettings.load(**settings)).evaluate(run, against)
+
+
+def _read(run: Run, name: str) -> tuple[str, list[Row]]:
+    if isinstance(run, str | os.PathLike):
+        name, run = str(run).encode(errors="replace").decode(), read_run(Path(run))
+    return name, as_rows(run, name)
 
 
 def _estimate(scores: Scores, stimuli: np.ndarray, seed: int) -> dict[str, Any]:
@@ -198,25 +234,25 @@ def _what_is_missing(rows: Sequence[Row]) -> str:
     return "no trial has the reference or keywords that the chosen metrics need"
 
 
-def _pairing_key(first: Evaluation, second: Evaluation) -> str:
+def _pairing_key(name: str, rows: list[Row], other_name: str, other_rows: list[Row]) -> str:
     """``id`` where a shared id is the same trial in both runs, else ``stimulus``."""
-    truths = [{row.id: row.stimulus for row in run.rows} for run in (first, second)]
+    truths = [{row.id: row.stimulus for row in run} for run in (rows, other_rows)]
     shared = truths[0].keys() & truths[1].keys()
-    unique = len(truths[0]) == len(first.rows) and len(truths[1]) == len(second.rows)
-    if unique and shared and all(truths[0][name] == truths[1][name] for name in shared):
+    unique = len(truths[0]) == len(rows) and len(truths[1]) == len(other_rows)
+    if unique and shared and all(truths[0][trial] == truths[1][trial] for trial in shared):
         key = "id"
     elif set(truths[0].values()).isdisjoint(truths[1].values()):
-        raise InputError(f"{first.name} and {second.name} share no trial or stimulus to compare.")
+        raise InputError(f"{name} and {other_name} share no trial or stimulus to compare.")
     else:
         key = "stimulus"
     references = defaultdict(set)
-    for row in second.rows:
+    for row in other_rows:
         references[getattr(row, key)].add(row.reference)
-    for row in first.rows:
+    for row in rows:
         theirs = references[getattr(row, key)] - {None}
         if row.reference and theirs and row.reference not in theirs:
             raise InputError(
-                f"{first.name} and {second.name} have different references for {key} "
+                f"{name} and {other_name} have different references for {key} "
                 f"{getattr(row, key)}, so their scores cannot be compared."
             )
     return key

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from synapse.errors import InputError
+from pydantic import Field
+
+from synapse.errors import InputError, needs_extra
 from synapse.evaluation import meaning, overlap
 from synapse.evaluation.overlap import Pair
 from synapse.evaluation.protocol import Protocol, first_sentence, prepare_caption
@@ -31,8 +33,8 @@ class EvaluationSettings(SynapseSettings):
     protocol: Protocol = "standard"
     judge: str | None = None
     bertscore_model: str = "roberta-large"
-    bertscore_layer: int | None = None
-    seed: int = 0
+    bertscore_layer: int | None = Field(None, ge=1)
+    seed: int = Field(0, ge=0)
 
     def families(self) -> list[str]:
         """The families that `metrics` names. A metric's own name selects its family."""
@@ -47,6 +49,8 @@ class EvaluationSettings(SynapseSettings):
                 raise InputError(f"Unknown metric {name}. Choose from {', '.join(FAMILIES)}, all.")
         if "judge" in chosen and not self.judge:
             raise InputError("The judge needs a chat model: pass --judge provider:model.")
+        if not chosen:
+            raise InputError(f"Name a metric: {', '.join(FAMILIES)} or all.")
         return [family for family in FAMILIES if family in chosen]
 
 
@@ -74,4 +78,16 @@ def load_scorers(family: str, settings: EvaluationSettings) -> list[Scorer]:
                 Scorer(["content_f1"], meaning.content_f1, first_sentence),
                 Scorer(["object_named"], meaning.object_named, first_sentence, "true_label"),
             ]
+        case "meteor":
+            with needs_extra("metrics"):
+                from synapse.evaluation.meteor import Meteor
+
+                return [Scorer(names, Meteor(), description="METEOR is NLTK's, on WordNet 3.0.")]
+        case "bertscore":
+            with needs_extra("metrics"):
+                from synapse.evaluation.bertscore import BertScore
+
+            model = BertScore(settings.bertscore_model, settings.bertscore_layer)
+            used = f"layer {model.layer} of {settings.bertscore_model}"
+            return [Scorer(names, model, description=f"BERTScore is F1 on {used}, not rescaled.")]
     return []

@@ -24,8 +24,12 @@ def squeeze(text: str) -> str:
     return " ".join(text.split())
 
 
+def sentences(text: str) -> list[str]:
+    return _SENTENCE_END.split(squeeze(text))
+
+
 def first_sentence(text: str) -> str:
-    return _SENTENCE_END.split(squeeze(text), maxsplit=1)[0]
+    return sentences(text)[0]
 
 
 def prepare_caption(caption: str) -> str:

@@ -1,5 +1,6 @@
-"""`synapse evaluate`"""
+"""`synapse evaluate`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -7,21 +8,60 @@ from typer import Argument, Option
 
 from synapse.cli.options import Json
 
+Metrics = Annotated[
+    str | None,
+    Option(
+        help="Any of rouge, bleu, content, keywords, meteor, bertscore; or all. "
+        "[default: the first four]"
+    ),
+]
+Protocol = Annotated[
+    str | None,
+    Option(help="standard, or published to set figures beside a paper's. [default: standard]"),
+]
+Judge = Annotated[
+    str | None, Option(help="Rate fluency and adequacy with this provider:model. Calls are paid.")
+]
+BertscoreModel = Annotated[
+    str | None, Option(help="Hugging Face model or folder. [default: roberta-large]")
+]
+Seed = Annotated[int | None, Option(help="For controls, noise and intervals. [default: 0]")]
+
 
 def evaluate(
     run: Annotated[Path, Argument(help="Output of `synapse decode` or `denoise --json`.")],
-    metrics: str | None = None,
-    protocol: str | None = None,
-    against: Annotated[Path | None, Option(help="A second run to compare with.")] = None,
+    against: Annotated[
+        Path | None, Option(help="A second run to compare with, pair by pair.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A folder for the HTML report, JSON and CSV.")
+    ] = None,
+    metrics: Metrics = None,
+    protocol: Protocol = None,
+    judge: Judge = None,
+    bertscore_model: BertscoreModel = None,
+    seed: Seed = None,
     as_json: Json = False,
 ) -> None:
-    """Score a run beside its controls."""
-    import json
+    """Score a run beside controls that have no brain signal."""
+    from synapse.evaluation.evaluator import Evaluator
+    from synapse.evaluation.export import to_json
+    from synapse.evaluation.metrics import EvaluationSettings
+    from synapse.evaluation.tables import headline, run_tables
 
-    from synapse.evaluation import evaluate
+    settings = EvaluationSettings.load(
+        metrics=metrics, protocol=protocol, judge=judge, bertscore_model=bertscore_model, seed=seed
+    )
+    evaluation = Evaluator(settings).evaluate(run, against=against)
+    summary = evaluation.summary
+    if output:
+        from synapse.evaluation.report import write_report
 
-    result = evaluate(run, metrics=metrics, protocol=protocol)
-    if against:
-        other = evaluate(against, metrics=metrics, protocol=protocol)
-        result.summary["comparison"] = result.compare(other)
-    print(json.dumps(result.summary, indent=2, ensure_ascii=False))
+        write_report(evaluation, output)
+        print(f"Wrote {output / 'report.html'}, with JSON and CSV beside it.", file=sys.stderr)
+    if as_json:
+        print(to_json(summary))
+    else:
+        from synapse.evaluation.terminal import print_tables
+
+        print_tables(f"{run}: {headline(summary)}", run_tables(summary), summary["method"])

@@ -1,0 +1,65 @@
+"""`synapse ablate`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from synapse.cli.commands.evaluate import BertscoreModel, Judge, Metrics, Protocol, Seed
+from synapse.cli.options import DECODING, Json, with_settings
+from synapse.errors import SynapseError
+
+if TYPE_CHECKING:
+    from synapse.settings import Settings
+
+
+@with_settings(*DECODING)
+def ablate(
+    settings: "Settings",
+    trials: Annotated[Path, Argument(help="Trials with a reference or a true_label.")],
+    output: Annotated[Path, Option("--output", "-o", help="A folder for the runs and the report.")],
+    variants: Annotated[
+        list[str] | None,
+        Option(
+            help="Besides full: no_label, no_exemplars, no_facts, keywords_only, sense, noise, "
+            "m0, m3, m5. [default: all that apply]"
+        ),
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace runs made with other settings or input.")
+    ] = False,
+    metrics: Metrics = None,
+    protocol: Protocol = None,
+    judge: Judge = None,
+    bertscore_model: BertscoreModel = None,
+    seed: Seed = None,
+    as_json: Json = False,
+) -> None:
+    """Decode with each part turned off, and compare. The same command resumes."""
+    from synapse.evaluation import ablation as study
+    from synapse.evaluation.ablation_report import ablation_headline, ablation_tables, write_report
+    from synapse.evaluation.export import to_json
+    from synapse.evaluation.metrics import EvaluationSettings
+    from synapse.evaluation.terminal import print_tables
+    from synapse.inputs import load_trials
+    from synapse.pipeline import Pipeline
+    from synapse.runs.writing import describe_tokens
+
+    scoring = EvaluationSettings.load(
+        metrics=metrics, protocol=protocol, judge=judge, bertscore_model=bertscore_model, seed=seed
+    )
+    given = load_trials(trials, settings)
+    if any(path.samefile(trials) for path in output.glob("*.jsonl")) and overwrite:
+        raise SynapseError(f"{trials} could be overwritten. Name another folder for the runs.")
+    with Pipeline(settings) as pipeline:
+        ablation = study.ablate(
+            pipeline, given, output, variants or (), scoring=scoring, overwrite=overwrite
+        )
+    write_report(ablation, output)
+    summary = ablation.summary
+    if as_json:
+        print(to_json(summary))
+    else:
+        print_tables(ablation_headline(summary), ablation_tables(summary), summary["method"])
+    print(f"Wrote {output / 'report.html'}.{describe_tokens(summary['tokens'])}", file=sys.stderr)

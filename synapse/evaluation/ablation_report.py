@@ -1,0 +1,123 @@
+"""An ablation as tables and files."""
+
+from itertools import chain
+from pathlib import Path
+
+from synapse.evaluation import export
+from synapse.evaluation.ablation import Ablation
+from synapse.evaluation.metrics import FAMILIES, TITLES
+from synapse.evaluation.report import render
+from synapse.evaluation.tables import (
+    CONTROLS,
+    GAIN,
+    Cell,
+    Gain,
+    Marked,
+    Summary,
+    Table,
+    failures,
+    headline,
+    judge_usage,
+    lead_metrics,
+    run_tables,
+)
+from synapse.evaluation.variants import FULL
+
+
+def write_report(ablation: Ablation, folder: Path) -> None:
+    """Write `report.html`, `scores.json` and `scores.csv`."""
+    summary = ablation.summary
+    tables = ablation_tables(summary, plotted=2)
+    for table in run_tables(ablation.full.summary)[:2]:
+        table.title = f"The full pipeline: {table.title.lower()}"
+        tables.append(table)
+    page = render("Ablation", ablation_headline(summary), tables, ablation.full)
+    export.write_text(folder / "report.html", page)
+    export.write_text(folder / "scores.json", export.to_json(summary) + "\n")
+    rows = chain.from_iterable(map(export.score_rows, summary["variants"].values()))
+    export.write_csv(folder / "scores.csv", export.SCORE_COLUMNS, rows)
+
+
+def ablation_headline(summary: Summary) -> str:
+    return f"{headline(summary['variants'][FULL])} Decoder: {summary['decoder']}."
+
+
+def ablation_tables(summary: Summary, plotted: int = 1) -> list[Table]:
+    """Every metric of every variant, then intervals for the most telling metrics."""
+    variants = summary["variants"]
+    full = variants[FULL]
+    scored = [name for name in TITLES if name in full["metrics"]]
+    keywords = [name for name in scored if name in FAMILIES["keywords"]]
+    captions = [name for name in scored if name not in keywords]
+    telling = [name for name in lead_metrics(full) if name in captions]
+    failed = [
+        {"id": f"{name}: {failure['id']}", "error": failure["error"]}
+        for name, variant in variants.items()
+        for failure in variant["failures"]
+    ]
+    tables = [
+        _captions(variants, captions),
+        *(_differences(variants, m) for m in telling[:plotted]),
+        _pruning(variants, keywords),
+        failures(failed),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _captions(variants: Summary, metrics: list[str]) -> Table:
+    table = Table("Captions", ["Variant", *(TITLES[metric] for metric in metrics), "Failed"])
+    if not metrics:
+        return table
+    for name, variant in variants.items():
+        table.rows.append([name, *_marked(variant, metrics), variant["counts"]["failed"]])
+    for control in ("no_signal", "shuffled"):
+        if entries := variants[FULL]["controls"].get(control):
+            scores = [entries.get(metric, {}).get("score") for metric in metrics]
+            table.rows.append([f"({CONTROLS[control]})", *scores, None])
+    notes = ["▲ and ▼ mark a difference from full whose 95% interval excludes zero."]
+    if same := [f"{name} = {v['same_as']}" for name, v in variants.items() if v["same_as"]]:
+        notes.append(f"On these trials some variants cannot differ: {', '.join(same)}.")
+    if judged := [variant["judge"] for variant in variants.values() if "judge" in variant]:
+        notes.append(judge_usage(judged))
+    table.note = " ".join(notes)
+    return table
+
+
+def _differences(variants: Summary, metric: str) -> Table:
+    table = Table(f"{TITLES[metric]}, against full", ["Variant", "What it is", GAIN])
+    for name, variant in variants.items():
+        if entry := _against_full(variant, metric):
+            same = f" (same as {variant['same_as']})" if variant["same_as"] else ""
+            table.rows.append([name, variant["description"] + same, Gain.of(entry)])
+    return table
+
+
+def _pruning(variants: Summary, metrics: list[str]) -> Table:
+    """One row for each way of pruning: the other variants keep the words that full keeps."""
+    header = ["Variant", "Words kept", "Dropped, %", *(TITLES[metric] for metric in metrics), GAIN]
+    table = Table("Pruning", header)
+    seen = []
+    for name, variant in variants.items():
+        pruning = variant["pruning"]
+        outcome = pruning, [variant["metrics"].get(metric) for metric in metrics]
+        if pruning and metrics and (outcome not in seen or "protected" in variant["changes"]):
+            seen.append(outcome)
+            entry = variant["controls"]["truncation"].get(metrics[0])
+            sizes = [pruning["words_kept"], pruning["rate"]]
+            table.rows.append([name, *sizes, *_marked(variant, metrics), entry and Gain.of(entry)])
+            table.note = f"The gain is in {TITLES[metrics[0]]}. Control: {CONTROLS['truncation']}."
+    return table
+
+
+def _marked(variant: Summary, metrics: list[str]) -> list[Cell]:
+    return [
+        Marked(variant["metrics"][metric], Gain.of(entry))
+        if (entry := _against_full(variant, metric))
+        else variant["metrics"].get(metric)
+        for metric in metrics
+    ]
+
+
+def _against_full(variant: Summary, metric: str) -> Summary | None:
+    entry: Summary | None = variant.get("comparison", {"metrics": {}})["metrics"].get(metric)
+    return entry
