@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from synapse.evidence import Evidence
@@ -15,6 +15,7 @@ class Decoder(ABC):
 
     name: str
     options: dict[str, Any]  # all that decides its captions besides the prompt; no secrets
+    limits: Mapping[str, Any] = {}  # what may change when a run resumes
     samples = 1  # replies drawn for each trial
 
     @abstractmethod

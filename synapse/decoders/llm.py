@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from synapse.decoders.consensus import ConsensusDecoder
 
+_LIMITS = ("max_tokens", "timeout", "concurrency", "rate_limit", "retries", "batch_size")
+
 
 class LLMDecoder(Decoder):
     """One reply a trial, or several samples among which `consensus` chooses."""
@@ -28,6 +30,7 @@ class LLMDecoder(Decoder):
         self.model = self._caller.model
         self._consensus = consensus
         self.options = self._caller.options | {"samples": self.samples}
+        self.limits = {name: getattr(settings, f"llm_{name}") for name in _LIMITS}
 
     def draw(self, requests: Iterable[tuple[Evidence, int]]) -> Iterator[tuple[int, Reply]]:
         model = self.model

@@ -1,16 +1,30 @@
 """The files beside a run: its manifest, and its journal while it is unfinished."""
 
+import hashlib
 import platform
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from synapse.checkpoints import fingerprint
+from synapse.decoders import CONSENSUS, Decoder
 from synapse.errors import InputError
+from synapse.records import Record
+from synapse.trial_files import content_id
+from synapse.trials import Trial
 from synapse_graph.errors import require_format
 
+if TYPE_CHECKING:
+    from synapse.pipeline import Pipeline
+
 FORMAT = 1
+_FILES = ("vocabulary", "frontend", "exemplar_model")
+# These may move between a stop and a resume. What they hold reaches the identity by the prompts.
+_LOCATIONS = (*_FILES, "home", "neo4j_", "qdrant_", "decoder")
+_SOURCE_FIELDS = ("concepts", "edges", "fingerprint")
 _PACKAGES = (
     *("synapse-eeg", "numpy", "ladybug", "neo4j", "qdrant-edge-py", "qdrant-client", "simplemma"),
     *("langchain-core", "langchain-openai", "langchain-google-genai", "torch", "transformers"),
@@ -39,8 +53,54 @@ def read_manifest(run: Path | str) -> dict[str, Any] | None:
     return manifest
 
 
-def versions() -> dict[str, str]:
-    """The installed versions of what shapes a caption."""
+def describe_run(
+    pipeline: "Pipeline", decoder: Decoder, trials: Sequence[Trial], records: Sequence[Record]
+) -> dict[str, Any]:
+    """The manifest as far as it is known beforehand. Only runs of one `identity` are merged."""
+    settings = pipeline.settings
+    values = settings.model_dump(mode="json")
+    shaping = {name: value for name, value in values.items() if not name.startswith(_LOCATIONS)}
+    index = pipeline.index.summary()
+    reads_index = decoder.name == CONSENSUS or decoder.samples > 1
+    return {
+        "format_version": FORMAT,
+        "identity": {
+            "trials": fingerprint([(trial.id, content_id(trial)) for trial in trials]),
+            **decoder.options,
+            **shaping,
+            "index": index["fingerprint"] if index and reads_index else None,
+            "prompts": fingerprint([record.get("prompt") for record in records]),
+        },
+        "settings": shaping | {name: values[name] for name in _FILES},
+        "decoder": {"name": decoder.name, **decoder.options, **decoder.limits},
+        "graph": {
+            "engine": "neo4j" if settings.neo4j_uri else "embedded",
+            "sources": {
+                name: {field: getattr(source, field) for field in _SOURCE_FIELDS}
+                for name, source in pipeline.graph.sources().items()
+            },
+        },
+        "index": index and {name: value for name, value in index.items() if name != "location"},
+        "vocabulary": _file_hash(settings.vocabulary),
+        "frontend": settings.frontend and _provenance(settings.frontend),
+        "versions": _versions(),
+    }
+
+
+def _file_hash(path: Path | None) -> str | None:
+    if path is None or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _provenance(folder: Path) -> dict[str, str | None]:
+    from synapse.frontend import load_frontend
+
+    return load_frontend(folder).provenance
+
+
+def _versions() -> dict[str, str]:
     from importlib.metadata import PackageNotFoundError, version
 
     found = {"python": platform.python_version()}

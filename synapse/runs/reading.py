@@ -13,7 +13,7 @@ from synapse.runs.manifest import journal_path, manifest_path, read_manifest
 from synapse.typed_lists import parse_number, split_keywords, split_numbers
 from synapse_ingest.tables import json_lines, name_key, open_bytes, table_rows
 
-_FIELDS = {name_key(name): name for name in (*Record.__annotations__, "model", "tokens", "samples")}
+_FIELDS = {name_key(name): name for name in Record.__annotations__}
 _WORD_LISTS = ("keywords", "kept", "dropped", "unknown", "samples")
 _NESTED = {"facts": list, "exemplars": list, "degree": dict, "tokens": dict}
 
@@ -37,7 +37,7 @@ def read_run(path: Path | str) -> list[Record]:
         else:
             names, cells = table_rows(stream, path, list(_FIELDS.values()))
             rows = ((number, dict(zip(names, row, strict=True))) for number, row in cells)
-        records = [_record(row, f"{path}, line {number}") for number, row in rows]
+        records = [as_record(row, f"{path}, line {number}") for number, row in rows]
     if not records:
         raise InputError(f"{path} holds no records.")
     if (manifest := read_manifest(path)) and manifest["trials"] != len(records):
@@ -48,10 +48,11 @@ def read_run(path: Path | str) -> list[Record]:
     return records
 
 
-def _record(row: Mapping[str, Any], where: str) -> Record:
+def as_record(row: Mapping[str, Any], where: str) -> Record:
+    """A checked record from fields in any spelling. A message begins with `where`."""
     record: dict[str, Any] = {}
     for key, value in row.items():
-        name = key if key in _FIELDS else _FIELDS.get(name_key(key))
+        name = key if key in Record.__annotations__ else _FIELDS.get(name_key(str(key)))
         if name is None:
             if key:
                 record[key] = value

@@ -8,22 +8,19 @@ from typing import TYPE_CHECKING, Any, cast
 
 import orjson
 
-from synapse.checkpoints import fingerprint, replacing
-from synapse.decoders import CONSENSUS, Decoder, Reply, load_decoder
+from synapse.decoders import Decoder, Reply, load_decoder
 from synapse.decoders.replies import total_tokens
 from synapse.errors import InputError, SynapseError
 from synapse.records import Record
 from synapse.runs.journal import Journal, difference
-from synapse.runs.manifest import FORMAT, journal_path, manifest_path, read_manifest, versions
-from synapse.trial_files import content_id
-from synapse.trials import Trial, TrialLike, as_trial
+from synapse.runs.manifest import describe_run, journal_path, manifest_path, read_manifest
+from synapse.trials import TrialLike, as_trial
+from synapse_graph.atomic import replacing
 
 if TYPE_CHECKING:
     from synapse.pipeline import Pipeline
 
 _OTHER_FORMATS = (".csv", ".tsv", ".gz", ".npz", ".parquet", ".xlsx", ".journal")
-# Where things are kept. What they hold reaches the identity through the prompts.
-_PLACES = ("home", "neo4j_", "qdrant_", "vocabulary", "frontend", "decoder")
 _WAY_OUT = "Name another output, or pass --overwrite to replace it."
 
 
@@ -61,7 +58,7 @@ def decode_to_file(
     decoder = decoder or load_decoder(pipeline.settings.decoder, pipeline.index)
     gathered = pipeline.gather(checked)
     records = [record for record, _ in gathered]
-    manifest = _describe(pipeline, decoder, checked, records)
+    manifest = describe_run(pipeline, decoder, checked, records)
     samples = decoder.samples
     new: list[Reply] = []
 
@@ -85,7 +82,7 @@ def decode_to_file(
             journal.complete((n for numbers in wanted.values() for n in numbers), draw, "Decoding")
             for at, numbers in wanted.items():
                 reply = decoder.choose(gathered[at][1], [journal.results[n] for n in numbers])
-                done[at] = cast(Record, records[at] | reply)  # type: ignore[operator]
+                done[at] = cast(Record, records[at] | reply)
             summary = RunSummary([done[at] for at in sorted(done)], resumed, total_tokens(new))
             if wanted:
                 _publish(path, summary, manifest, replaces_another=not earlier)
@@ -110,35 +107,6 @@ def _checked_output(path: Path) -> Path:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a plain file. Name a file for the run, such as run.jsonl.")
     return path.resolve()
-
-
-def _describe(
-    pipeline: "Pipeline", decoder: Decoder, trials: Sequence[Trial], records: Sequence[Record]
-) -> dict[str, Any]:
-    """The manifest as far as it is known beforehand. Runs with one `identity` may be merged."""
-    settings = pipeline.settings.model_dump(mode="json")
-    shaping = {name: value for name, value in settings.items() if not name.startswith(_PLACES)}
-    index = pipeline.index.summary()
-    index_fingerprint = index and index["fingerprint"]
-    reads_index = decoder.name == CONSENSUS or decoder.samples > 1
-    return {
-        "format_version": FORMAT,
-        "identity": {
-            "trials": fingerprint([(trial.id, content_id(trial)) for trial in trials]),
-            **decoder.options,
-            **shaping,
-            "index": index_fingerprint if reads_index else None,
-            "prompts": fingerprint([record.get("prompt") for record in records]),
-        },
-        "settings": shaping | {name: settings[name] for name in ("vocabulary", "frontend")},
-        "decoder": {"name": decoder.name, **decoder.options},
-        "graph": {
-            "engine": "neo4j" if pipeline.settings.neo4j_uri else "embedded",
-            "sources": pipeline.graph.sources(),
-        },
-        "index": index and {name: value for name, value in index.items() if name != "location"},
-        "versions": versions(),
-    }
 
 
 def _earlier_records(
@@ -181,13 +149,11 @@ def _publish(
         "tokens": total_tokens(records),
     }
     try:
-        with replacing(path) as run:
-            run.writelines(orjson.dumps(record) + b"\n" for record in records)
-            run.flush()
-            with replacing(manifest_path(path)) as file:
-                file.write(orjson.dumps(manifest, str, orjson.OPT_INDENT_2) + b"\n")
-                file.flush()
-                if replaces_another:
-                    path.unlink(missing_ok=True)
+        with replacing(path) as run_draft, replacing(manifest_path(path)) as manifest_draft:
+            with run_draft.open("wb") as file:
+                file.writelines(orjson.dumps(record) + b"\n" for record in records)
+            manifest_draft.write_bytes(orjson.dumps(manifest, option=orjson.OPT_INDENT_2) + b"\n")
+            if replaces_another:
+                path.unlink(missing_ok=True)
     except OSError as error:
         raise SynapseError(f"Cannot write {path}: {error.strerror}.") from error

@@ -1,6 +1,8 @@
 """`synapse decode`."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,37 +17,40 @@ if TYPE_CHECKING:
 
 INTERRUPTED = 130
 
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace an output made with other settings or input.")
+]
+Samples = Annotated[
+    int | None, Option(help="LLM captions a trial, of which consensus picks one. [default: 1]")
+]
+Temperature = Annotated[
+    float | None, Option(help="The LLM's temperature. [default: 0.2, or 0.8 with --samples]")
+]
+MaxTokens = Annotated[
+    int | None, Option(help="Longest LLM reply. [default: 2048 hosted, 96 local]")
+]
+Concurrency = Annotated[int | None, Option(help="LLM requests at once. [default: 8]")]
+RateLimit = Annotated[float | None, Option(help="Most LLM requests a minute. [default: no limit]")]
+
 
 @with_settings(*DECODING)
 def decode(
     settings: "Settings",
-    trials: Annotated[Path, Argument(help="Trials as JSON Lines, CSV, Parquet or NPZ.")],
+    trials: Annotated[Path, Argument(help="A trial file or, with --frontend, raw recordings.")],
     output: Annotated[Path, Option("--output", "-o", help="The run to write, as JSON Lines.")],
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace an output made with other settings or input.")
-    ] = False,
-    samples: Annotated[
-        int | None, Option(help="LLM captions a trial, of which consensus picks one. [default: 1]")
-    ] = None,
-    temperature: Annotated[
-        float | None, Option(help="The LLM's. [default: 0.2, or 0.8 with --samples]")
-    ] = None,
-    max_tokens: Annotated[
-        int | None, Option(help="Longest LLM reply. [default: 2048 hosted, 96 local]")
-    ] = None,
-    concurrency: Annotated[int | None, Option(help="LLM requests at once. [default: 8]")] = None,
-    rate_limit: Annotated[
-        float | None, Option(help="Most LLM requests a minute. [default: no limit]")
-    ] = None,
+    overwrite: Overwrite = False,
+    samples: Samples = None,
+    temperature: Temperature = None,
+    max_tokens: MaxTokens = None,
+    concurrency: Concurrency = None,
+    rate_limit: RateLimit = None,
 ) -> None:
     """Caption trials. The same command resumes a stopped run and retries failed trials."""
-    from contextlib import closing
-
     from synapse.decoders import CONSENSUS, load_decoder
     from synapse.decoders.settings import LLMSettings
+    from synapse.inputs import load_trials
     from synapse.pipeline import Pipeline
     from synapse.runs import decode_to_file
-    from synapse.trial_files import read_trials
 
     llm = LLMSettings.load(
         llm_samples=samples,
@@ -56,19 +61,25 @@ def decode(
     )
     if settings.decoder == CONSENSUS and (samples or 1) > 1:
         raise InputError("--samples draws captions from an LLM. Add --decoder provider:model.")
-    given = read_trials(trials)
+    given = load_trials(trials, settings)
     if output.exists() and output.samefile(trials):
         raise InputError(f"{output} is the input. Name another file for the run.")
-    with closing(Pipeline(settings)) as pipeline:
-        try:
-            decoder = load_decoder(settings.decoder, pipeline.index, llm)
-            summary = decode_to_file(pipeline, given, output, decoder=decoder, overwrite=overwrite)
-        except KeyboardInterrupt as error:
-            print("Interrupted.", *getattr(error, "__notes__", ()), file=sys.stderr)
-            raise Exit(INTERRUPTED) from None
-        except SynapseError as error:
-            raise SynapseError(" ".join([str(error), *getattr(error, "__notes__", ())])) from None
+    with Pipeline(settings) as pipeline, saying_what_is_saved():
+        decoder = load_decoder(settings.decoder, pipeline.index, llm)
+        summary = decode_to_file(pipeline, given, output, decoder=decoder, overwrite=overwrite)
     _report(summary, output)
+
+
+@contextmanager
+def saying_what_is_saved() -> Iterator[None]:
+    """Add an exception's notes, which tell how far a run came, to the command's last line."""
+    try:
+        yield
+    except KeyboardInterrupt as error:
+        print("Interrupted.", *getattr(error, "__notes__", ()), file=sys.stderr)
+        raise Exit(INTERRUPTED) from None
+    except SynapseError as error:
+        raise SynapseError(" ".join([str(error), *getattr(error, "__notes__", ())])) from None
 
 
 def _report(summary: "RunSummary", output: Path) -> None:
