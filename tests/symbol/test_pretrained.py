@@ -1,0 +1,91 @@
+"""A folder of pictures through the real DINOv2 and MiniLM, and SYMBOL as a source of exemplars."""
+
+import json
+from contextlib import closing
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from synapse.errors import InputError
+from synapse.exemplars import ExemplarIndex
+from synapse.settings import Settings
+from synapse.symbol.datasets import Dataset
+from synapse.symbol.exemplars import SymbolExemplars
+from synapse.trial_files import read_trials
+
+SMALL = ["--set", "width=32", "--set", "hidden=64", "--set", "learning_rate=0.01"]
+
+
+def draw(folder):
+    folder.mkdir()
+    rows = ["image,caption,split", "broken.png,A red circle,train", "gone.png,A red square,train"]
+    (folder / "broken.png").write_bytes(b"not a picture")
+    places = {"train": 30, "dev": 50, "test": 70}
+    for colour, shape, split in product(("red", "blue", "green"), ("circle", "square"), places):
+        image, left = Image.new("RGB", (200, 160), "white"), places[split]
+        pen = ImageDraw.Draw(image)
+        (pen.ellipse if shape == "circle" else pen.rectangle)((left, 30, left + 100, 130), colour)
+        image.save(folder / f"{colour}-{shape}-{split}.png")
+        rows.append(f"{colour}-{shape}-{split}.png,A {colour} {shape},{split}")
+    (folder / "captions.csv").write_text("\n".join(rows))
+
+
+def test_a_folder_of_pictures_is_trained_on_scored_and_searched(cli, home):
+    draw(Path("shapes"))
+    trained = cli("symbol", "train", "shapes", "-o", "model", "--epochs", 30, *SMALL)
+    assert "such as gone.png: 1" in trained.err
+    assert "unreadable train images: 1, such as broken.png" in trained.err
+    summary = json.loads(cli("symbol", "evaluate", "model", "shapes", "--json").out)
+    assert summary["text_to_image_r1"] > 60  # chance is 17
+
+    cached = {file: file.stat().st_mtime_ns for file in home.glob("symbol-cache/regions/*/*")}
+    assert len(cached) == 18
+    search = ["symbol", "search", "model", "shapes", "-k", 1, "--json"]
+    [match] = json.loads(cli(*search, "a blue square", "--sheet", "sheet.png").out)
+    assert match["image"].startswith("blue-square") and "blue" in match["concepts"]
+    assert Image.open("sheet.png").getpixel((128, 168)) == (0, 0, 255)
+    [match] = json.loads(cli(*search, "--image", "shapes/red-circle-test.png").out)
+    assert match["caption"] == "A red circle"
+    assert "broken.png" in cli(*search, "--image", "shapes/broken.png", status=1).err
+    assert cached == {file: file.stat().st_mtime_ns for file in cached}
+
+
+def test_a_model_trained_on_trials_finds_exemplars_without_leaking(cli, planted):
+    for split in ("train", "dev", "test"):
+        pairs = Dataset(planted).pairs(split)
+        latents = pairs.regions(pairs.groups[1]).reshape(len(pairs.captions), -1)
+        ids = [f"{split}-{at}" for at in range(len(latents))]
+        trials = {"id": ids, "stimulus": pairs.caption_names, "reference": pairs.captions}
+        np.savez(f"{split}.npz", latent=latents, **trials)
+    cli("symbol", "train", "train.npz", "--dev", "dev.npz", "-o", "model", "--epochs", 3, *SMALL)
+    summary = json.loads(cli("symbol", "evaluate", "model", "test.npz", "--json").out)
+    assert summary["mean_recall"] > 5 * summary["chance_mean_recall"]
+    assert "would leak" in cli("symbol", "evaluate", "model", "train.npz", status=1).err
+
+    train, test = read_trials(Path("train.npz")), read_trials(Path("test.npz"))[::5]
+    with closing(ExemplarIndex(Settings.load())) as index:
+        exemplars = SymbolExemplars(Path("model"), index)
+        assert exemplars.lookup(test[:1], 2) == [[]]
+        index.add(train + test)
+        found = exemplars.lookup(test, 2)
+        shared = []
+        for trial, (first, second) in zip(test, found, strict=True):
+            assert trial.stimulus not in (first["stimulus"], second["stimulus"])
+            assert first["caption"] != second["caption"] and first["score"] >= second["score"]
+            shared.append(set(trial.reference.split()[2:7:4]) & set(first["caption"].split()))
+        assert np.mean(list(map(len, shared))) > 1.5  # of the scene's two things
+
+        [blind] = exemplars.lookup([replace(test[0], reference="A zebra")], 2)
+        assert [hit["id"] for hit in blind] == [hit["id"] for hit in found[0]]
+        with pytest.raises(InputError, match="would leak"):
+            exemplars.lookup(train[:1], 2)
+        with pytest.raises(InputError, match="size 3"):
+            exemplars.lookup([replace(test[0], latent=np.ones(3))], 2)
+
+    cli("decode", "test.npz", "-o", "run.jsonl", "--exemplar-model", "model")
+    record = json.loads(Path("run.jsonl").read_text().splitlines()[0])
+    assert [hit["id"] for hit in record["exemplars"]] == [hit["id"] for hit in found[0]]
