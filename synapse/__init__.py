@@ -8,6 +8,7 @@ from synapse.errors import InputError, StoreError, SynapseError
 if TYPE_CHECKING:
     from synapse.chain import caption_chain, streams
     from synapse.evaluation import evaluate
+    from synapse.evaluation.ablation import ablate
     from synapse.pipeline import Pipeline
     from synapse.runs import read_run
     from synapse.settings import Settings
@@ -21,6 +22,7 @@ __all__ = [
     "StoreError",
     "SynapseError",
     "Trial",
+    "ablate",
     "caption_chain",
     "evaluate",
     "read_run",
@@ -33,6 +35,7 @@ _MODULES = {
     "Pipeline": "pipeline",
     "Settings": "settings",
     "Trial": "trials",
+    "ablate": "evaluation.ablation",
     "caption_chain": "chain",
     "evaluate": "evaluation",
     "read_run": "runs",

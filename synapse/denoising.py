@@ -17,7 +17,7 @@ def match_concepts(
 ) -> tuple[list[Candidates], set[str]]:
     """Each trial's candidates, and which of their names are in the graph.
 
-    A keyword that is not in the graph is tried by its lemma. Repeats count once, at their best rank.
+    A keyword that is not in the graph is tried by its lemma. A repeat counts at its best rank.
     """
     names = {word: concept_name(word) for word in {w for words in keyword_lists for w in words}}
     known = graph.known(names.values())
@@ -59,6 +59,14 @@ def denoise(
         )
         for trial, degree, names, found in zip(trials, degrees, kept, edges, strict=True)
     ]
+
+
+def reason(record: Record, word: str) -> str:
+    """Why a word of a record was kept or dropped."""
+    if record["degree"][word]:
+        return "linked" if word in record["kept"] else "weakly supported"
+    state = "not in the graph" if word in record["unknown"] else "isolated"
+    return f"{state}, but protected" if word in record["kept"] else state
 
 
 def _prune(trial: Candidates, degree: dict[str, int], settings: Settings) -> list[str]:

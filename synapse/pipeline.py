@@ -76,7 +76,7 @@ class Pipeline:
         return self._denoise(self._with_keywords(self.encode(trials)))
 
     def gather(self, trials: Iterable[TrialLike]) -> list[tuple[Record, Evidence]]:
-        """Equations 1-5: each trial's record up to its prompt, and what a decoder may know of it."""
+        """Equations 1-5: each record up to its prompt, and what a decoder may know of the trial."""
         encoded = self._with_keywords(self.encode(trials))
         records = self._denoise(encoded)
         for record, exemplars in zip(records, self._exemplars(encoded), strict=True):

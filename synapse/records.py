@@ -1,6 +1,6 @@
 """What the pipeline says about a trial: the lines of a run file."""
 
-from typing import TypedDict
+from typing_extensions import TypedDict  # pydantic needs this one on Python 3.11
 
 
 class Fact(TypedDict):

@@ -70,7 +70,9 @@ def empty_neo4j(neo4j_server, monkeypatch):
     monkeypatch.setenv("SYNAPSE_NEO4J_URI", neo4j_server.uri)
     monkeypatch.setenv("SYNAPSE_NEO4J_PASSWORD", neo4j_server.password)
     login = "neo4j", neo4j_server.password
-    with neo4j.GraphDatabase.driver(neo4j_server.uri, auth=login) as driver:
+    with neo4j.GraphDatabase.driver(
+        neo4j_server.uri, auth=login, notifications_min_severity="OFF"
+    ) as driver:
 
         def cypher(text, **parameters):
             with driver.session() as session:

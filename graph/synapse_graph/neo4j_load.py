@@ -113,7 +113,7 @@ def load(execute: Execute, source: str, edges: pl.DataFrame) -> Source:
 
 
 def _write(execute: Execute, text: str, batches: list[dict[str, Any]], title: str) -> Iterator[Any]:
-    """Send the batches from two threads, so that one is packed while the server writes the other."""
+    """Send from two threads, so that one batch is packed while the server writes another."""
 
     def send(batch: dict[str, Any]) -> Any:
         values = {k: v.to_list() if isinstance(v, pl.Series) else v for k, v in batch.items()}

@@ -17,7 +17,7 @@ _WORDS_PER_MISS = 8  # a cut costs about one query on the store for every so man
 
 
 class SlicedRunner:
-    """Runs queries for fixed `loads`: on the slice if it holds all their words, else on the store."""
+    """Runs queries for fixed `loads`: on the slice if it has their words, else on the store."""
 
     def __init__(self, store: QueryRunner, loads: list[str]) -> None:
         self.loads = loads
@@ -34,7 +34,7 @@ class SlicedRunner:
             self._known = {}
         known = self._known
         if new := [word for word in words if word not in known]:
-            found = {word for (word,) in self._ask_store("known", words=new)}
+            found = {word for (word,) in self.ask_store("known", words=new)}
             known.update({word: word in found for word in new})
         return {word for word in words if known[word]}
 
@@ -43,9 +43,9 @@ class SlicedRunner:
         if held.issuperset(words):
             return sliced.run(query, words=words, loads=self.loads, **parameters)
         self._note_miss(words)
-        return self._ask_store(query, words=words, **parameters)
+        return self.ask_store(query, words=words, **parameters)
 
-    def _ask_store(self, query: str, **parameters: Any) -> Rows:
+    def ask_store(self, query: str, **parameters: Any) -> Rows:
         rows = self._store.run(query, loads=self.loads, **parameters)
         self.store_reads += 1
         return rows
@@ -69,7 +69,7 @@ class SlicedRunner:
 
         from synapse_graph.ladybug_database import LadybugDatabase
 
-        rows = self._ask_store("subgraph", words=list(self._seen), min_weight=-sys.float_info.max)
+        rows = self.ask_store("subgraph", words=list(self._seen), min_weight=-sys.float_info.max)
         if not rows:
             return self._store
         edges = pl.DataFrame(map(tuple, rows), [*EDGE_COLUMNS, "load"], orient="row")

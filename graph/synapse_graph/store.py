@@ -46,7 +46,7 @@ class GraphStore(QueryRunner, Protocol):
         """What is in the store now, by name ("conceptnet", "consensus")."""
 
     def replace(self, source: str, edges: "pl.DataFrame") -> Source:
-        """Swap the edges of `source` for these (start, relation, end, weight), or change nothing."""
+        """Swap the edges of `source` for these, with `EDGE_COLUMNS`, or change nothing."""
 
     def close(self) -> None: ...
 

@@ -39,5 +39,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         build_app(next(iter(arguments), None))(arguments, prog_name="synapse")
     except (SynapseError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {error}", *getattr(error, "__notes__", ()), file=sys.stderr)
         sys.exit(1)

@@ -1,5 +1,6 @@
 """Records as people read them in a terminal."""
 
+from synapse.denoising import reason
 from synapse.records import Record
 
 
@@ -9,13 +10,7 @@ def printable(text: object) -> str:
 
 
 def verdict(record: Record, word: str) -> str:
-    """Why a word was kept or dropped."""
-    if record["degree"][word]:
-        reason = "linked" if word in record["kept"] else "weakly supported"
-    else:
-        reason = "not in the graph" if word in record["unknown"] else "isolated"
-        reason += ", but protected" if word in record["kept"] else ""
-    return f"{'kept' if word in record['kept'] else 'dropped':7}  {reason}"
+    return f"{'kept' if word in record['kept'] else 'dropped':7}  {reason(record, word)}"
 
 
 def denoised(record: Record) -> str:
