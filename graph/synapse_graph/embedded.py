@@ -19,7 +19,7 @@ from synapse_graph.store import EDGE_COLUMNS, FORMAT, Rows, Source, concepts_of,
 if TYPE_CHECKING:
     import polars as pl
 
-_BUILD_BYTES_PER_EDGE = 200
+_BUILD_BYTES_PER_EDGE = 500
 
 
 class EmbeddedGraph:
@@ -56,7 +56,7 @@ class EmbeddedGraph:
         import polars as pl
 
         concepts = concepts_of(edges)
-        added = describe(source, edges, len(concepts))
+        added = describe(edges, len(concepts))
         edges.write_parquet(self._data / f"{added.load}.parquet")
         others = {name: old for name, old in self.sources().items() if name != source}
         parts = {

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _SCHEMA = """
 CREATE NODE TABLE Concept(name STRING PRIMARY KEY);
-CREATE REL TABLE ASSERTS(FROM Concept TO Concept, relation STRING, weight DOUBLE, load STRING)
+CREATE REL TABLE ASSERTS(FROM Concept TO Concept, relation STRING, weight DOUBLE, load INT32)
 """
 _MAX_BYTES = 1 << 36  # address space to reserve: the default of 8 TiB fails under `ulimit -v`
 
@@ -34,12 +34,14 @@ class LadybugDatabase:
         self, concepts: "pl.Series", edges: "pl.DataFrame", scratch: Path | None = None
     ) -> None:
         """Fill a new database with `edges` (start, end, relation, weight, load)."""
+        from polars import Int32
+
         with (
             TemporaryDirectory(dir=scratch) as folder,
             ladybug.Connection(self._database) as connection,
         ):
             connection.execute(_SCHEMA)
-            ordered = edges.select("start", "end", "relation", "weight", "load")
+            ordered = edges.select("start", "end", "relation", "weight", edges["load"].cast(Int32))
             for table, rows in {"Concept": concepts.to_frame(), "ASSERTS": ordered}.items():
                 file = Path(folder, f"{table}.parquet")
                 rows.write_parquet(file, compression="snappy")

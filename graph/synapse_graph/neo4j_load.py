@@ -85,7 +85,7 @@ _FINISH = f"{_OWNED} SET ingest.retired = []"
 
 def load(execute: Execute, source: str, edges: pl.DataFrame) -> Source:
     concepts = concepts_of(edges)
-    added = describe(source, edges, len(concepts))
+    added = describe(edges, len(concepts))
     execute = partial(execute, load=added.load)
     for statement in [*_SCHEMA, _BEGIN]:
         execute(statement)

@@ -76,7 +76,7 @@ class GraphReader:
             if runner.store_reads == reads or self.loads(sources) == loads:
                 return answer
 
-    def loads(self, sources: Sequence[str]) -> list[str]:
+    def loads(self, sources: Sequence[str]) -> list[int]:
         """The `$loads` that select the edges of `sources`."""
         present = self.store.sources()
         if missing := [name for name in sources if name not in present]:

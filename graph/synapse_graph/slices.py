@@ -19,7 +19,7 @@ _WORDS_PER_MISS = 8  # a cut costs about one query on the store for every so man
 class SlicedRunner:
     """Runs queries for fixed `loads`: on the slice if it has their words, else on the store."""
 
-    def __init__(self, store: QueryRunner, loads: list[str]) -> None:
+    def __init__(self, store: QueryRunner, loads: list[int]) -> None:
         self.loads = loads
         self.store_reads = 0
         self._store = store

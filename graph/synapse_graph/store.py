@@ -6,7 +6,7 @@ therefore takes effect all at once, and leaves the other source's edges alone.
 """
 
 from collections.abc import Sequence
-from secrets import token_hex
+from secrets import randbits
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Edge(NamedTuple):
 class Source(NamedTuple):
     """One finished ingest."""
 
-    load: str
+    load: int
     concepts: int
     edges: int
     fingerprint: str  # equal for equal edges, in any order
@@ -57,6 +57,6 @@ def concepts_of(edges: "pl.DataFrame") -> "pl.Series":
     return ends.value_counts(sort=True)["name"]
 
 
-def describe(source: str, edges: "pl.DataFrame", concepts: int) -> Source:
+def describe(edges: "pl.DataFrame", concepts: int) -> Source:
     digest = int(edges.select(EDGE_COLUMNS).hash_rows().sum()) % 2**64
-    return Source(f"{source}-{token_hex(4)}", concepts, len(edges), f"{digest:016x}")
+    return Source(randbits(31), concepts, len(edges), f"{digest:016x}")
