@@ -1,0 +1,27 @@
+// One page of a concept's edges, heaviest first, each with the number of edges on all pages.
+// $relations is in lower case, and counts only if $any_relation is false.
+//
+// :param word => 'leaf'
+// :param directions => ['out', 'in']
+// :param any_relation => false
+// :param relations => ['partof', 'atlocation']
+// :param min_weight => 1.0
+// :param offset => 0
+// :param limit => 50
+// :param loads => COLLECT { MATCH (source:SynapseSource {name: 'conceptnet'}) RETURN source.load }
+UNWIND [$word] AS word
+MATCH (concept:Concept {name: word})
+// The embedded engine cannot tell an undirected match's ends apart, so each way is read by itself.
+UNWIND $directions AS direction
+OPTIONAL MATCH (concept)-[leaving:ASSERTS]->(b:Concept) WHERE direction = 'out'
+WITH word, concept, direction, b.name AS target,
+  leaving.relation AS relation, leaving.weight AS weight, leaving.load AS load
+OPTIONAL MATCH (concept)<-[arriving:ASSERTS]-(a:Concept) WHERE direction = 'in'
+WITH coalesce(a.name, word) AS head, coalesce(target, word) AS tail,
+  coalesce(relation, arriving.relation) AS relation, coalesce(weight, arriving.weight) AS weight,
+  coalesce(load, arriving.load) AS load
+WHERE load IN $loads AND weight >= $min_weight
+  AND ($any_relation OR toLower(relation) IN $relations)
+RETURN head, relation, tail, weight
+ORDER BY weight DESC, head, tail, relation
+SKIP $offset LIMIT $limit

@@ -1,0 +1,143 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Context, Option
+
+from synapse.cli.options import DECODING, Json, with_settings
+from synapse.errors import InputError, needs_extra
+
+if TYPE_CHECKING:
+    from synapse.explain import Explanation
+    from synapse.pipeline import Pipeline
+    from synapse.records import Record
+    from synapse.settings import Settings
+
+
+@with_settings(*(name for name in DECODING if name not in ("vocabulary", "frontend", "top_k")))
+def explain(
+    settings: "Settings",
+    context: Context,
+    words: Annotated[list[str] | None, Argument(help="Keywords, best first.")] = None,
+    label: Annotated[str | None, Option(help="The predicted class, beside keywords.")] = None,
+    run: Annotated[Path | None, Option(help="A run written by `synapse decode`.")] = None,
+    trial: Annotated[
+        str | None, Option(help="The id, or else the number, of a trial of the run. [default: 1]")
+    ] = None,
+    picture: Annotated[Path | None, Option(help="Save the subgraph: .png, .svg or .pdf.")] = None,
+    cypher: Annotated[
+        bool, Option("--cypher", help="Print the queries that ran, ready to paste.")
+    ] = False,
+    browser: Annotated[
+        bool, Option("--browser", help="Print what draws the subgraph in Neo4j Browser.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Show every stage of one trial: words, edges, facts, exemplars, prompt and caption."""
+    import orjson
+
+    from synapse import explain as explaining
+    from synapse.decoders import CONSENSUS, load_decoder
+    from synapse.pipeline import Pipeline
+
+    if bool(words or label) == bool(run) or (trial and not run):
+        raise InputError("Give either keywords, or --run RUN.jsonl with --trial ID.")
+    if words and words[0].endswith((".jsonl", ".gz")):
+        raise InputError(f"{words[0]} looks like a run. Give it as --run {words[0]}.")
+    if cypher + browser + as_json > 1:
+        raise InputError("Give only one of --cypher, --browser and --json.")
+    if picture:
+        with needs_extra("plot"):
+            from synapse.explain_picture import save_picture
+
+    given: Any = {"keywords": ", ".join(words or []), "label": label}
+    if run:
+        given = _find(run, trial or "1")
+        settings = _settings_of(run, settings, context.params)
+    with Pipeline(settings) as pipeline:
+        explanation = explaining.explain(pipeline, given)
+        if picture:
+            save_picture(explanation, picture)
+        if cypher or browser:
+            return _print_cypher(pipeline, explanation, drawing=browser)
+        # A run's own caption stands while its prompt does, and no LLM is paid unasked.
+        chosen = context.params["decoder"]
+        if chosen or not explanation["same_as_run"]:
+            name = chosen or (CONSENSUS if run else settings.decoder)
+            explanation = explaining.explain(pipeline, given, load_decoder(name, pipeline.index))
+    if as_json:
+        print(orjson.dumps(explanation | ({"run": given} if run else {})).decode())
+    else:
+        print(_stages(explanation, given))
+    return None
+
+
+def _find(run: Path, wanted: str) -> "Record":
+    from synapse.runs import read_run
+
+    records = read_run(run)
+    by_number = {str(number): record for number, record in enumerate(records, 1)}
+    by_id = {record.get("id"): record for record in reversed(records)}
+    if found := by_id.get(wanted) or by_number.get(wanted):
+        return found
+    raise InputError(
+        f"{run} has no trial {wanted}. Give an id, or a number from 1 to {len(records):,}."
+    )
+
+
+def _settings_of(run: Path, settings: "Settings", flags: dict[str, Any]) -> "Settings":
+    """The settings that the run was made with, except where a flag says otherwise."""
+    from synapse.explain import TUNABLE
+    from synapse.runs import read_manifest
+
+    recorded = (read_manifest(run) or {}).get("settings", {})
+    unset = [name for name in TUNABLE if name in recorded and flags.get(name) in (None, (), [])]
+    return settings.replace(frontend=None, **{name: recorded[name] for name in unset})
+
+
+def _print_cypher(pipeline: "Pipeline", explanation: "Explanation", drawing: bool) -> None:
+    from synapse.explain_cypher import denoising_queries, drawing_query, style_command
+
+    if drawing:
+        print("Run each block by itself in Neo4j Browser, as it draws only then.", file=sys.stderr)
+        parameters, query = drawing_query(pipeline, explanation).split("\n//", 1)
+        blocks = [style_command(), parameters, f"//{query}"]
+    else:
+        blocks = denoising_queries(pipeline, explanation["record"].get("keywords", []))
+    print(*blocks, sep="\n\n")
+
+
+def _stages(explanation: "Explanation", given: "Record") -> str:
+    from synapse.cli.render import denoised, printable
+
+    record = explanation["record"]
+    edges = explanation["edges"]
+    sections = {
+        "Edges": [f"{e['start']} -{e['relation']}-> {e['end']} ({e['weight']:g})" for e in edges],
+        "Facts": [f"{fact['text']} ({fact['weight']:g})" for fact in record["facts"]],
+        "Exemplars": [
+            f"{e['caption']} ({e['id']}, "
+            + ("by label)" if e["score"] is None else f"cosine {e['score']:.3f})")
+            for e in record["exemplars"]
+        ],
+        "Prompt": record["prompt"].split("\n"),
+    }
+    if "decoder" in record:
+        sections[f"Caption, by {record['decoder']}"] = _caption(record)
+    if explanation["same_as_run"] is False:
+        title = "The run had another prompt, so its settings, graph or index were different"
+        sections[title] = given["prompt"].split("\n")
+    if "caption" in given:
+        sections[f"Caption in the run, by {given.get('decoder', 'its decoder')}"] = _caption(given)
+    if "reference" in record:
+        sections["Reference, which decoding never reads"] = [record["reference"]]
+
+    blocks = [denoised({**record, "facts": []})]
+    for title, lines in sections.items():
+        indented = (f"  {printable(line)}".rstrip() for line in lines or ["none"])
+        blocks.append("\n".join([f"{printable(title)}:", *indented]))
+    return "\n\n".join(blocks)
+
+
+def _caption(record: "Record") -> list[str]:
+    return [record.get("caption") or f"none. {record.get('error') or ''}"]

@@ -1,0 +1,112 @@
+"""The application: the API behind its key, the probes, the metrics and the page."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from starlette.requests import ClientDisconnect
+
+from synapse.decoders.failures import ProviderError
+from synapse.errors import InputError, SynapseError
+from synapse.service import routes
+from synapse.service.backend import Backend
+from synapse.service.guard import Guard
+from synapse.service.metrics import Timed
+from synapse.service.schemas import Problem, problems
+from synapse.service.settings import ServiceSettings
+from synapse.settings import Settings
+
+_STATIC = Path(__file__).with_name("static")
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+operations = APIRouter()
+
+
+def create_app(settings: Settings | None = None, limits: ServiceSettings | None = None) -> FastAPI:
+    """The ASGI application. What is not given is read from the environment."""
+    backend = Backend(settings or Settings.load(), limits or ServiceSettings.load())
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with backend.pipeline:
+            yield
+
+    app = FastAPIOffline(
+        title="SYNAPSE",
+        summary="Turn noisy brain-signal decodes into captions.",
+        description="ConceptNet (conceptnet.io) is by the Commonsense Computing Initiative, "
+        "under CC BY-SA 4.0.",
+        version=version("synapse-eeg"),
+        redoc_url=None,
+        lifespan=lifespan,
+    )
+    app.state.backend = backend
+    keyed = [Depends(_require_key)] if backend.limits.api_key else []
+    app.include_router(routes.router, dependencies=keyed)
+    app.include_router(operations)
+    app.get("/metrics", dependencies=keyed, response_class=PlainTextResponse, responses=problems())(
+        metrics
+    )
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    for kind in (SynapseError, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _one_line)
+    app.add_middleware(Guard, settings=backend.limits)
+    app.add_middleware(Timed, metrics=backend.metrics)
+    return app
+
+
+@operations.get("/", include_in_schema=False)
+async def page() -> Response:
+    return FileResponse(_STATIC / "index.html")
+
+
+@operations.get("/healthz")
+async def health() -> dict[str, str]:
+    """The process is alive. No store is asked."""
+    return {"status": "ok"}
+
+
+@operations.get("/readyz", responses={503: {"model": Problem}})
+def readiness(request: Request) -> dict[str, str]:
+    """The graph answers and holds edges, and the index answers. It may be empty."""
+    backend: Backend = request.app.state.backend
+    try:
+        backend.pipeline.reader.loads(backend.pipeline.settings.graph_sources)
+        indexed = backend.pipeline.index.catalog() is not None
+    except SynapseError:
+        if backend.limits.api_key:  # this route needs no key, and the cause names addresses
+            raise HTTPException(503, "A store is down or empty.") from None
+        raise
+    return {"graph": "ready", "index": "ready" if indexed else "empty"}
+
+
+def metrics(request: Request) -> Response:
+    """Request times and trial counts, for Prometheus."""
+    exposition = request.app.state.backend.metrics.exposition()
+    return Response(exposition, media_type="text/plain; version=0.0.4")
+
+
+async def _require_key(request: Request, given: _Bearer) -> None:
+    key = request.app.state.backend.limits.api_key.get_secret_value()
+    if not (given and secrets.compare_digest(given.credentials.encode(), key.encode())):
+        detail = "Send the API key as the header `Authorization: Bearer KEY`."
+        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+async def _one_line(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        problem = error.errors()[0]
+        error = InputError(f"Option {problem['loc'][1]}: {problem['msg']}.")
+    if isinstance(error, InputError | ClientDisconnect):
+        return JSONResponse({"detail": str(error)}, 422)
+    status = 502 if isinstance(error, ProviderError) else 503
+    return JSONResponse({"detail": str(error)}, status, {"Retry-After": "5"})

@@ -1,0 +1,31 @@
+"""A concept's edges, a page at a time."""
+
+import sys
+
+from synapse.denoising import match_concepts
+from synapse.facts import fact
+from synapse.service.schemas import ConceptPage, EdgeFilter
+from synapse_graph.reader import Snapshot
+
+
+def concept_page(graph: Snapshot, word: str, wanted: EdgeFilter) -> ConceptPage | None:
+    """None if `word`, matched as a keyword is, is not in the graph."""
+    [[concept]], known = match_concepts(graph, [[word]])
+    if concept not in known:
+        return None
+    relations = ",".join(wanted.relation).lower().replace("/r/", "").replace(",", " ").split()
+    rows = graph.runner.ask_store(
+        "concept_edges",
+        word=concept,
+        directions=["out", "in"] if wanted.direction == "both" else [wanted.direction],
+        any_relation=not relations,
+        relations=relations or [""],  # the embedded engine cannot tell an empty list's type
+        min_weight=-sys.float_info.max if wanted.min_weight is None else wanted.min_weight,
+        offset=wanted.offset,
+        limit=wanted.limit + 1,
+    )
+    return ConceptPage(
+        concept=concept,
+        edges=[fact(*row) for row in rows[: wanted.limit]],
+        next_offset=wanted.offset + wanted.limit if len(rows) > wanted.limit else None,
+    )

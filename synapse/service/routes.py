@@ -1,0 +1,101 @@
+"""The API under /v1."""
+
+from typing import Annotated, Any, get_args
+
+import orjson
+from anyio import from_thread
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+
+from synapse.explain import TUNABLE, Explanation, explain
+from synapse.records import Record
+from synapse.service import schemas
+from synapse.service.backend import Backend, captioned
+from synapse.service.bodies import read_json, trial_of, trials_of
+from synapse.service.concepts import concept_page
+from synapse.service.schemas import DecodeOptions, DenoiseOptions, EdgeFilter, problems
+from synapse.settings import Settings
+
+router = APIRouter(prefix="/v1")
+
+
+@router.post(
+    "/denoise",
+    response_model=Record | list[Record],
+    responses=problems(413, 422, 503),
+    openapi_extra=schemas.body(schemas.TRIAL_OR_LIST),
+)
+async def denoise(request: Request, options: Annotated[DenoiseOptions, Query()]) -> Response:
+    """Kept and dropped words, degrees and facts: the records of `synapse denoise --json`."""
+    backend: Backend = request.app.state.backend
+    pipeline = backend.pipeline_for(options)
+    body = await read_json(request, backend.limits)
+    records = await backend.in_thread(lambda: pipeline.denoise(trials_of(body, backend.limits)))
+    backend.metrics.trials.labels("denoised").inc(len(records))
+    return _json(records if isinstance(body, list) else records[0])
+
+
+@router.post(
+    "/decode",
+    response_model=Record | list[Record],
+    responses=problems(413, 422, 502, 503),
+    openapi_extra=schemas.body(schemas.TRIAL_OR_LIST),
+)
+async def decode(request: Request, options: Annotated[DecodeOptions, Query()]) -> Response:
+    """Captions: the records of `synapse decode`. A trial that failed has `error` and no caption."""
+    backend: Backend = request.app.state.backend
+    pipeline, decoder = backend.pipeline_for(options), backend.decoder(options.decoder)
+    body = await read_json(request, backend.limits)
+
+    def work() -> list[Record]:
+        gathered = pipeline.gather(trials_of(body, backend.limits))
+        return captioned(gathered, decoder, lambda: from_thread.run(request.is_disconnected))
+
+    records = await backend.in_thread(work, decoder)
+    for record in records:
+        backend.metrics.trials.labels("captioned" if record["caption"] else "failed").inc()
+    return _json(records if isinstance(body, list) else records[0])
+
+
+@router.post(
+    "/explain",
+    response_model=Explanation,
+    responses=problems(413, 422, 502, 503),
+    openapi_extra=schemas.body(schemas.TRIAL),
+)
+async def explain_trial(request: Request, options: Annotated[DecodeOptions, Query()]) -> Response:
+    """Every stage of one trial, or of one record of a run, with the edges among its words."""
+    backend: Backend = request.app.state.backend
+    pipeline, decoder = backend.pipeline_for(options), backend.decoder(options.decoder)
+    trial = trial_of(await read_json(request, backend.limits), backend.limits)
+    return _json(await backend.in_thread(lambda: explain(pipeline, trial, decoder), decoder))
+
+
+@router.get("/concepts/{word:path}", responses=problems(404, 422, 503))
+def concept(
+    request: Request, word: str, wanted: Annotated[EdgeFilter, Query()]
+) -> schemas.ConceptPage:
+    """A concept's edges, heaviest first. The word is matched as a keyword is."""
+    backend: Backend = request.app.state.backend
+    trial = trial_of({"keywords": [word]}, backend.limits, "The word")
+    [word] = trial.keywords or [word]
+    page = backend.pipeline.read_graph(lambda graph: concept_page(graph, word, wanted))
+    if page is None:
+        raise HTTPException(404, f"{word} is not in the graph.")
+    return page
+
+
+@router.get("/settings", responses=problems())
+async def settings(request: Request) -> schemas.Offer:
+    """The default options, the decoders on offer and the limits."""
+    backend: Backend = request.app.state.backend
+    return schemas.Offer(
+        defaults=backend.pipeline.settings.model_dump(include={*TUNABLE, "top_k", "decoder"}),
+        methods=list(get_args(Settings.model_fields["method"].annotation)),
+        decoders=list(backend.decoders),
+        limits=backend.limits.model_dump(include={"max_body_bytes", "max_batch", "max_keywords"}),
+    )
+
+
+def _json(content: Any) -> Response:
+    """Serialised as the command line does it, so that the records are the same to the byte."""
+    return Response(orjson.dumps(content), media_type="application/json")

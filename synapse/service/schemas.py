@@ -1,0 +1,98 @@
+"""What requests and answers look like."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
+
+from synapse.records import Fact
+
+
+class DenoiseOptions(BaseModel, extra="forbid", allow_inf_nan=False):
+    """An option that is left out has the value that the operator set."""
+
+    top_k: int | None = Field(None, ge=1, description="Keywords taken from a latent.")
+    method: str | None = Field(None, description="The denoiser, as on the command line.")
+    protected: int | None = Field(None, ge=0, description="m: top keywords that are always kept.")
+    min_weight: float | None = Field(None, description="The lightest edge that counts.")
+    consensus_edges: bool | None = Field(None, description="Count co-occurrence edges too.")
+    max_facts: int | None = Field(None, ge=0, description="Facts a trial.")
+    fact_relations: list[str] | None = Field(None, description="Relations that make facts.")
+
+
+class DecodeOptions(DenoiseOptions):
+    max_exemplars: int | None = Field(None, ge=0, description="Exemplars a trial.")
+    without: list[str] | None = Field(
+        None, description="Streams to turn off: keywords, facts, exemplars, label."
+    )
+    decoder: str | None = Field(None, description="One of those that /v1/settings lists.")
+
+
+class EdgeFilter(BaseModel, extra="forbid", allow_inf_nan=False):
+    relation: list[str] = Field([], description="Only these relations, such as PartOf.")
+    min_weight: float | None = Field(None, description="Only edges at least this heavy.")
+    direction: Literal["out", "in", "both"] = "both"
+    limit: int = Field(50, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=10_000_000)
+
+
+class ConceptPage(TypedDict):
+    concept: str
+    edges: list[Fact]
+    next_offset: int | None  # None on the last page
+
+
+class Offer(TypedDict):
+    """What a request gets if it says nothing, and what it may ask for."""
+
+    defaults: dict[str, Any]
+    methods: list[str]
+    decoders: list[str]
+    limits: dict[str, int]
+
+
+class Problem(TypedDict):
+    detail: str
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The OpenAPI entries of these failures, and of those that any route with a key has."""
+    meanings = {
+        401: "The API key is missing or wrong.",
+        403: "The call came from another origin.",
+        404: "The word is not in the graph.",
+        413: "The body or the batch is over its limit.",
+        422: "A trial or an option cannot be used.",
+        502: "The language model cannot be used.",
+        503: "The graph or the index is down or empty.",
+    }
+    return {
+        code: {"model": Problem, "description": meanings[code]} for code in (401, 403, *statuses)
+    }
+
+
+_NUMBERS = {"type": "array", "items": {"type": "number"}}
+# `as_trial` does the checking, as it does for files. This only describes it.
+TRIAL = {
+    "title": "Trial",
+    "type": "object",
+    "description": "Needs keywords (best first), a latent, eeg or a label.",
+    "properties": {
+        **{name: {"type": "string"} for name in ("id", "stimulus", "subject")},
+        "keywords": {"type": "array", "items": {"type": "string"}},
+        "scores": _NUMBERS,
+        "latent": _NUMBERS,
+        "eeg": {"type": "array", "items": _NUMBERS, "description": "Channels by samples."},
+        "label": {"type": "string"},
+        "label_confidence": {"type": "number", "minimum": 0, "maximum": 1},
+        **{name: {"type": "string"} for name in ("reference", "true_label")},
+    },
+}
+TRIAL_OR_LIST = {"oneOf": [TRIAL, {"type": "array", "items": TRIAL}]}
+
+
+def body(schema: dict[str, Any]) -> dict[str, Any]:
+    """The OpenAPI entry of a JSON body that the route reads by itself."""
+    example = {"keywords": ["mushroom", "forest", "piano", "moss", "clock", "train", "green"]}
+    content = {"application/json": {"schema": schema, "example": example}}
+    return {"requestBody": {"required": True, "content": content}}
