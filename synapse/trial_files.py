@@ -13,12 +13,14 @@ import orjson
 
 from synapse.errors import InputError
 from synapse.trials import FIELDS, Trial, as_trial, field_name
+from synapse_graph.atomic import replacing
 from synapse_ingest.tables import json_lines, open_bytes, seekable, table_rows
 
 Rows = Iterable[tuple[int, Mapping[str, Any]]]
 
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\"])")
-_NUMBERED_COLUMN = re.compile(r"(latent|keyword|score)s?[ _.]?(\d+)", re.IGNORECASE)
+_LISTS = {"latent": "latent", "keyword": "keywords", "score": "scores"}
+_NUMBERED_COLUMN = re.compile(rf"({'|'.join(_LISTS)})s?[ _.]?(\d+)", re.IGNORECASE)
 _ABOUT_THE_RECORDING = ("ch_names", "times")  # never one a trial, whatever their length
 
 
@@ -26,7 +28,7 @@ def read_trials(path: Path | str) -> list[Trial]:
     """The checked trials of a file, each with an id of its own. The content tells the format."""
     with open_bytes(path) as stream:
         start = stream.peek(1024)
-        if start.startswith(b"PK"):
+        if start.startswith((b"PK\x03\x04", b"\x93NUMPY")):
             return _checked(_npz_rows(stream, path), path, "trial")
         if start.startswith(b"PAR1"):
             return _checked(_parquet_rows(stream, path), path, "row")
@@ -73,19 +75,17 @@ def content_id(trial: Trial) -> str:
 
 
 def _table_rows(stream: io.BufferedReader, path: Path | str) -> Rows:
-    first_columns = [f"{name}_{number}" for name in ("latent", "keyword") for number in (0, 1)]
-    names, rows = table_rows(stream, path, [*FIELDS, *first_columns])
-    return _gather_numbered(names, rows)
+    return _gather_numbered(*table_rows(stream, path, [*FIELDS, "latent_1", "keyword_1"]))
 
 
 def _gather_numbered(names: list[str], rows: Iterable[tuple[int, Sequence[Any]]]) -> Rows:
     """Rows as mappings, where columns such as ``latent_0, latent_1, ...`` make one list."""
     single = {name: at for at, name in enumerate(names) if name}
+    whole = set(map(field_name, names))
     lists: dict[str, list[int]] = {}
-    matches = filter(None, map(_NUMBERED_COLUMN.fullmatch, names))
+    matches = filter(None, map(_NUMBERED_COLUMN.fullmatch, single))
     for match in sorted(matches, key=lambda match: int(match[2])):
-        field = field_name(match[1]) or f"{match[1].lower()}s"
-        if field not in map(field_name, lists.keys() ^ single.keys()) or field in lists:
+        if (field := _LISTS[match[1].lower()]) not in whole:
             lists.setdefault(field, []).append(single.pop(match[0]))
     for number, cells in rows:
         row = {name: cells[at] for name, at in single.items()}
@@ -122,18 +122,21 @@ def read_arrays(stream: io.BufferedReader, path: Path | str) -> dict[str, Any]:
     import numpy as np
 
     try:
-        with np.load(seekable(stream), allow_pickle=False) as archive:
-            arrays = dict(archive)
+        with np.lib.npyio.NpzFile(seekable(stream), allow_pickle=False) as archive:
+            all_arrays = all(name.endswith(".npy") for name in archive.zip.namelist())
+            arrays = dict(archive) if all_arrays else {}
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         if "Object arrays" in str(error):
             raise InputError(
                 f"{path} holds Python objects, which are unsafe to load. "
                 "Save text as np.array(values, dtype=str), and numbers as floats."
             ) from None
-        raise InputError(f"{path} is not an NPZ file, or is truncated or damaged.") from error
-    if not all(isinstance(array, np.ndarray) for array in arrays.values()):
         raise InputError(
-            f"{path} is an archive or a workbook, not NPZ. Save a sheet as CSV UTF-8 instead."
+            f"{path} is truncated, damaged or not NPZ. Write it with np.savez(path, name=array)."
+        ) from error
+    if not all_arrays:
+        raise InputError(
+            f"{path} is a workbook or another archive, not NPZ. Save a sheet as CSV UTF-8."
         )
     return {n: np.strings.decode(a) if a.dtype.kind == "S" else a for n, a in arrays.items()}
 
@@ -170,13 +173,8 @@ def write_trials(trials: Iterable[Trial], path: Path | str) -> None:
         | dict(trial.extra)
         for trial in trials
     ]
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            write(rows, file)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as draft, draft.open("wb") as file:
+        write(rows, file)
 
 
 def _write_json_lines(rows: list[dict[str, Any]], file: io.BufferedWriter) -> None:
@@ -191,7 +189,7 @@ def _write_npz(rows: list[dict[str, Any]], file: io.BufferedWriter) -> None:
     width = max((len(row.get("keywords", ())) for row in rows), default=0)
     for name in dict.fromkeys(name for row in rows for name in row):
         values: list[Any] = [row.get(name) for row in rows]
-        if name in ("keywords", "scores"):
+        if name == "keywords" or (name == "scores" and None not in values):
             pad = "" if name == "keywords" else np.nan
             values = [[*(value or ()), *[pad] * (width - len(value or ()))] for value in values]
         elif name in _ABOUT_THE_RECORDING and all(np.array_equal(v, values[0]) for v in values):

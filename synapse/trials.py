@@ -68,7 +68,7 @@ def as_trial(value: TrialLike) -> Trial:
 @lru_cache(maxsize=4096)
 def field_name(key: object) -> str | None:
     """The field that `key` spells, if any: ``True Label`` is ``true_label``."""
-    return next((name for name in FIELDS if name_key(name) == name_key(str(key))), None)
+    return _SPELLINGS.get(name_key(str(key)))
 
 
 def _as_mapping(value: Any) -> Mapping[Any, Any]:
@@ -159,12 +159,11 @@ def _keyword(word: str) -> str:
 
 def _scores(value: Any, name: str) -> list[float]:
     scores: Any = split_numbers(value, name) if isinstance(value, str) else _plain(value)
-    if isinstance(scores, list | tuple) and set(map(type, scores)) <= {float}:
+    if not isinstance(scores, list | tuple):
+        raise _wrong_type(name, "a list of numbers", value)
+    if set(map(type, scores)) <= {float}:
         return list(scores)
-    try:
-        return [parse_number(str(_plain(score)), name) for score in scores]
-    except TypeError:
-        raise _wrong_type(name, "a list of numbers", value) from None
+    return [parse_number(str(_plain(score)), name) for score in scores]
 
 
 def _pair_keywords_with_scores(fields: dict[str, Any]) -> None:
@@ -231,4 +230,8 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "true_label": _text,
 }
 FIELDS = tuple(_READERS)
+_SPELLINGS = {name_key(name): name for name in FIELDS} | {
+    "keyword": "keywords",
+    "latents": "latent",
+}
 _CONTENT = ("eeg", "latent", "keywords", "label", "reference", "true_label")  # the last two index

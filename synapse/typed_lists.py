@@ -22,9 +22,13 @@ def split_keywords(text: str) -> list[str]:
     """The words of ``Ice Cream, dog; "null"``, ``['ice cream', 'dog']`` or ``['a' 'b']``."""
     text = text.strip()
     if printed := _PRINTED.fullmatch(text):
-        text = (printed[1] or printed[2])[1:-1].strip()
-        if _PRINTED_ITEM.match(text):
-            return _printed_words(text)
+        inside = (printed[1] or printed[2])[1:-1].strip()
+        if _PRINTED_ITEM.match(inside):
+            return _printed_words(inside)
+        if not re.search(r"[][(]", inside):  # [dog, cat], but not [CLS], dog, [SEP]
+            text = inside
+    if re.match(r"[\[({]+\s*['\"]", text):
+        raise InputError(f"keywords must be one whole list of words, not {text!r:.40}.")
     return ["".join(groups).strip() for groups in _TYPED_ITEM.findall(text)]
 
 

@@ -80,7 +80,7 @@ def _batches(path: Path) -> Iterator[Batch]:
             with progress(f"Reading {file.name}", total=size, unit="B", unit_scale=True) as bar:
                 for batch in read_batches(stream, file):
                     yield batch
-                    if on_disk.seekable():
+                    if not on_disk.closed and on_disk.seekable():
                         bar.update(on_disk.tell() - bar.n)
 
 

@@ -16,7 +16,7 @@ from synapse_ingest.tables import name_key, number_column, seekable, table_batch
 
 BLOCK_BYTES = 1 << 20  # small enough to stay in the processor's cache
 BLOCKS_PER_BATCH = 128
-MAX_LINE_BYTES = 1 << 18
+MAX_LINE_BYTES = 1 << 17
 
 _DUMP_START = re.compile(rb"(\xef\xbb\xbf)?\s*/a/\[[^\t\n]*\t")
 _DUMP_HEADER = b"edge\trelation\tstart\tend\textra_info\n"
@@ -50,8 +50,8 @@ def _weight_in_json() -> pl.Expr:
 
 def _dump_batches(stream: io.BufferedReader, path: Path) -> Iterator[Batch]:
     blocks = _whole_lines(stream, path)
-    with ThreadPoolExecutor(1) as sifter:  # it works while this thread unzips
-        while sifted := list(sifter.map(_english_lines, islice(blocks, BLOCKS_PER_BATCH))):
+    with ThreadPoolExecutor(2) as sifters:  # they work while this thread unzips
+        while sifted := list(sifters.map(_english_lines, islice(blocks, BLOCKS_PER_BATCH))):
             english, counts = zip(*sifted, strict=True)
             try:
                 cells = pl.read_csv(
@@ -81,8 +81,8 @@ def _whole_lines(stream: io.BufferedReader, path: Path) -> Iterator[bytearray]:
 def _english_lines(block: bytearray) -> tuple[bytes, int]:
     """The lines of `block` between English concepts, and how many lines it has that hold a tab.
 
-    Nine lines in ten are foreign, and finding that out from the bytes after each tab takes a
-    third of the time of parsing them.
+    Nine lines in ten are foreign, and finding that out from the bytes after each tab takes
+    half the time of parsing them.
     """
     codes = np.frombuffer(block, np.uint8)
     breaks = np.flatnonzero(codes <= ord("\n"))

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -108,17 +109,20 @@ def table_rows(
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     text = io.TextIOWrapper(stream, encoding="utf-8-sig")
     top = list(islice(text, MAX_TITLE_LINES + 1))
-    header_line, separator, names = _find_header(top, path, known_columns)
-    while not names[-1]:
-        names.pop()
-    for name in set(names) - {""}:
-        if names.count(name) > 1:
+    known = {name_key(name): name for name in known_columns}
+    skipped, separator = _find_header(top, path, known)
+    header = _split(top[skipped], separator)
+    while not header[-1].strip():
+        header.pop()
+    names = [known.get(name_key(cell), cell.strip()) for cell in header]
+    for name, count in Counter(names).items():
+        if name and count > 1:
             raise InputError(f"{path} has two columns named {name}. Remove or rename one.")
 
     def rows() -> Iterator[tuple[int, list[str]]]:
-        lines = chain(top[header_line:], text)
+        lines = chain(top[skipped + 1 :], text)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        number, width = header_line + 1, len(names)
+        number, width = skipped + 2, len(names)
         try:
             for cells in reader:
                 if len(cells) != width:
@@ -128,37 +132,39 @@ def table_rows(
                             f"names. Put double quotes round a value that holds {separator!r}."
                         )
                     cells = (cells + [""] * width)[:width]
-                if "".join(cells).strip():
+                if "".join(cells).strip() and (cells != header or width == 1):  # joined files
                     yield number, cells
-                number = header_line + reader.line_num + 1
+                number = skipped + 2 + reader.line_num
         except csv.Error as error:
             raise InputError(
-                f"{path}, line {number}: a quoted cell does not end where it should ({error}). "
+                f"{path}, line {number}: a cell does not end where it should ({error}). "
                 'Put the whole cell in double quotes, and write a quote inside it as "".'
             ) from None
+        finally:
+            text.close()
 
     return names, rows()
 
 
-def _find_header(
-    top: list[str], path: Path | str, known_columns: Collection[str]
-) -> tuple[int, str, list[str]]:
-    known = {name_key(name): name for name in known_columns}
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def _find_header(top: list[str], path: Path | str, known: dict[str, str]) -> tuple[int, str]:
+    """How many lines stand above the header, and the separator."""
     best, header = (0, 0, 0), None
-    for number, line in enumerate(top, 1):
+    for skipped, line in enumerate(top):
         for separator in (_NO_SEPARATOR, "\t", ",", ";", "|", " "):
-            cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
-            names = [known.get(name_key(cell), cell.strip()) for cell in cells]
-            named = set(names) - {""}
-            found = len(named.intersection(known_columns) if known else named)
-            if separator == " " and not named.issubset(known_columns):
+            keys = {name_key(cell) for cell in _split(line[:10_000], separator)} - {""}
+            if separator == " " and not keys <= known.keys():
                 continue  # a title, such as "Keywords for subject 3"
-            if found and (score := (found, -number, len(names))) > best:
-                best, header = score, (number, separator, names)
+            found = len(keys & known.keys())
+            if found and (score := (found, -skipped, len(keys))) > best:
+                best, header = score, (skipped, separator)
     if header is None:
         if not "".join(top).strip():
             raise InputError(f"{path} is empty.")
-        raise InputError(f"{path} has no header row with any of: {', '.join(known_columns)}.")
+        raise InputError(f"{path} has no header row with any of: {', '.join(known.values())}.")
     return header
 
 
@@ -209,10 +215,15 @@ def number_column(table: "pl.DataFrame", name: str, path: Path | str) -> "pl.Ser
     """
     import polars as pl
 
+    def refuse(wrong: pl.Series, problem: str) -> None:
+        if (rows := table.filter(wrong)).height:
+            where = f"{path}, line {rows['line'][0]}" if "line" in rows.columns else path
+            raise InputError(f"{where}: {name} is {rows[name][0]!r:.60}, {problem}")
+
     text = table[name].cast(pl.String)
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    bad = table.filter(text.is_not_null() & ~numbers.is_finite().fill_null(False))
-    if bad.height:
-        where = f"{path}, line {bad['line'][0]}" if "line" in bad.columns else path
-        raise InputError(f"{where}: {name} must be a number, not {bad[name][0]!r:.60}.")
+    refuse(text.is_not_null() & ~numbers.is_finite().fill_null(False), "which is not a number.")
+    like_thousands = text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
+    if like_thousands.sum() == text.str.contains(",", literal=True).sum():
+        refuse(like_thousands, "where the comma may mark thousands or decimals. Use a point.")
     return numbers

@@ -1,0 +1,44 @@
+"""Embedded ingest beside baseline.py, each as a whole process, with CPU time and peak memory."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.harness import BASELINE, SYNAPSE
+
+
+def measure(name: str, command: list[object], home: Path) -> float:
+    """Print what `command` takes, and return its wall time."""
+    environment = {key: value for key, value in os.environ.items() if "SYNAPSE_" not in key}
+    environment["SYNAPSE_HOME"] = str(home)
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        list(map(str, command)), env=environment, cwd=home, stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    wall = time.perf_counter() - started
+    if status:
+        sys.exit(f"{name} failed.")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    cpu = usage.ru_utime + usage.ru_stime
+    print(f"{name:<16}{wall:6.1f} s wall {cpu:6.1f} s CPU {peak:5.2f} GB peak", flush=True)
+    return wall
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dump", type=Path, help="the official dump, or one from make_dump.py")
+    dump = parser.parse_args().dump.resolve()
+    with TemporaryDirectory() as folder:  # away from any .env, which could select a real server
+        home = Path(folder)
+        ours = measure("synapse ingest", [*SYNAPSE, "ingest", dump], home)
+        theirs = measure("baseline.py", [*BASELINE, "ingest", dump, home / "baseline.db"], home)
+    print(f"{theirs / ours:.1f}x as fast")
+
+
+if __name__ == "__main__":
+    main()

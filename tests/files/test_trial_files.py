@@ -1,0 +1,169 @@
+import gzip
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from synapse.errors import InputError
+from synapse.trial_files import read_trials, write_trials
+from synapse.trials import as_trial
+
+COLUMNS = {
+    "id": ["007", "NA"],
+    "eeg": [[[1, 2, 3], [4, 5, 6]], [[0, 0, 0], [1, 1, 1]]],
+    "latent": [[0.5, -1.0], [2.0, 0.25]],
+    "keywords": [["ice cream", "café"], ["null", "猫"]],
+    "scores": [[0.5, 0.25], [1.0, 0.0]],
+    "label_confidence": [0.5, 1.0],
+    "recording": ["a", "b"],
+}
+FRAME = pd.DataFrame(COLUMNS)
+EXPECTED = [as_trial(row) for row in FRAME.to_dict("records")]
+WRITERS = {
+    "jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True),
+    "csv": FRAME.to_csv,
+    "tsv": lambda path: FRAME.to_csv(path, sep="\t", index=False),
+    "excel.csv": lambda path: FRAME.to_csv(path, sep=";", decimal=",", encoding="utf-8-sig"),
+    "arrays.csv": FRAME.map(lambda v: np.array(v) if isinstance(v, list) else v).to_csv,
+    "parquet": FRAME.to_parquet,
+    "npz": lambda path: np.savez(path, **COLUMNS),
+    "compressed.npz": lambda path: np.savez_compressed(path, **COLUMNS),
+}
+
+
+def assert_same(trials, expected):
+    np.testing.assert_equal([asdict(t) for t in trials], [asdict(t) for t in expected])
+
+
+def saved(text, name="trials.csv"):
+    Path(name).write_text(text, encoding="utf-8")
+    return name
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_every_format_gives_the_same_trials_gzipped_or_not(kind):
+    path = Path(f"trials.{kind}")
+    WRITERS[kind](path)
+    assert_same(read_trials(path), EXPECTED)
+    Path("unnamed").write_bytes(gzip.compress(path.read_bytes()))
+    assert_same(read_trials("unnamed"), EXPECTED)
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet", "npz"])
+def test_a_truncated_file_is_refused(kind):
+    path = Path(f"trials.{kind}")
+    WRITERS[kind](path)
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(InputError, match=r"truncated|line 2: not valid JSON"):
+        read_trials(path)
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.npz"])
+def test_written_trials_read_back(name):
+    uneven = [
+        as_trial({"id": "a", "keywords": "x, y", "scores": [2, 1], "label": "dog"}),
+        as_trial({"id": "b", "keywords": "z", "scores": [3], "label_confidence": 0.5}),
+    ]
+    for trials in (EXPECTED, uneven):
+        write_trials(trials, name)
+        assert_same(read_trials(name), trials)
+
+
+def test_a_failed_write_keeps_the_earlier_file():
+    write_trials(EXPECTED, "out.npz")
+    with pytest.raises(InputError, match="differs in shape"):
+        write_trials([EXPECTED[0], as_trial("dog")], "out.npz")
+    assert_same(read_trials("out.npz"), EXPECTED)
+
+
+def test_numbered_columns_make_lists():
+    header = "latent_10,latent_2,Keyword 1,Keyword 2,score1,score2"
+    first, second = read_trials(saved(f"{header}\n3,4,dog,cat,2,1\n5,6,bird,,0.5,\n"))
+    assert (first.latent.tolist(), first.keywords, first.scores) == ([4, 3], ["dog", "cat"], [2, 1])
+    assert (second.keywords, second.scores, second.extra) == (["bird"], [0.5], {})
+
+
+def test_a_missing_id_follows_the_content():
+    def ids(*rows):
+        return [trial.id for trial in read_trials(saved("\n".join(["keywords", *rows])))]
+
+    dog, cat, dog_again = ids("dog", "cat", "dog")
+    assert len({dog, cat, dog_again, *ids("bird")}) == 4
+    assert ids("cat", "dog") == [cat, dog]
+    assert read_trials(saved('{"keywords": ["dog"]}', "trials.jsonl"))[0].id == dog
+
+
+def test_npz_shares_what_is_not_one_a_trial():
+    eeg = np.ones((2, 2, 3), np.float32)
+    np.savez("t.npz", eeg=eeg, subject=8, sfreq=256.0, ch_names=["Cz", "Oz"], id=[b"a", b"b"])
+    first, second = read_trials("t.npz")
+    assert (second.id, second.subject, second.extra["sfreq"]) == ("b", "8", 256)
+    assert list(second.extra["ch_names"]) == ["Cz", "Oz"]
+    assert first.eeg.base is second.eeg.base is not None
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"label": np.array(["dog"], dtype=object)}, "Python objects"),
+        ({"id": ["a"], "latent": np.ones((2, 3))}, r"id \(1,\), latent \(2, 3\)"),
+        ({"word": ["dog"], "vector": np.ones((1, 3))}, "It has: word, vector"),
+        ({"latent": [[1, 2], [0, 0]]}, "trial 2: latent is all zeros"),
+    ],
+)
+def test_an_unusable_npz_names_the_cause(arrays, message):
+    np.savez("t.npz", **arrays)
+    with pytest.raises(InputError, match=f"t.npz.*{message}"):
+        read_trials("t.npz")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,keywords\n", "holds no trials"),
+        ("id,keywords\na,dog\n\na,cat\n", "line 4: line 2 has the id 'a' too"),
+        ("id,keywords\na,dog, cat\n", "line 2: 3 cells under 2"),
+        ("id,keywords\na,dog\nTotal,\n", "line 3: a trial needs"),
+        ('{"latent": [1, 2]}\n{"latent": [1]}', "line 2: latent has 1 values; earlier ones have 2"),
+        (json.dumps({"latent": [float("nan")]}), "line 1: latent holds NaN"),
+        (json.dumps([{"label": "dog"}], indent=2), "one whole object on each line"),
+    ],
+)
+def test_an_unusable_file_names_the_place_and_cause(text, message):
+    with pytest.raises(InputError, match=f"trials.csv.*{message}"):
+        read_trials(saved(text))
+
+
+def test_files_of_the_wrong_kind():
+    with zipfile.ZipFile("book.xlsx", "w") as book:
+        book.writestr("xl/workbook.xml", "<workbook/>")
+    np.save("array.npy", np.ones(3))
+    causes = {"book.xlsx": "workbook", "array.npy": "np.savez", "absent": "No such", ".": "Cannot"}
+    for name, cause in causes.items():
+        with pytest.raises(InputError, match=cause):
+            read_trials(name)
+
+
+@pytest.mark.parametrize("text", ['{"keywords": ["café", "猫"]}', "keywords\ncafé, 猫"])
+def test_keywords_from_a_pipe_need_no_utf8_locale_and_no_heavy_import(text):
+    script = """import sys
+from synapse.trial_files import read_trials
+print(ascii(read_trials("/dev/stdin")[0].keywords), {"numpy", "polars", "pyarrow"} & {*sys.modules})
+"""
+    plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    out = subprocess.check_output([sys.executable, "-c", script], input=text.encode(), env=plain)
+    assert out.decode().strip() == f"{['café', '猫']!a} set()"
+
+
+def test_real_trials(data):
+    latents = read_trials(data / "things_eeg2/trials.npz")
+    lists = read_trials(data / "things_eeg2/keyword_trials.jsonl.gz")
+    assert (len(latents), latents[0].latent.shape) == (200, (1024,))
+    assert (len(lists), {len(trial.scores) for trial in lists}) == (2400, {15})
