@@ -12,7 +12,7 @@ from synapse.errors import InputError
 from synapse.evaluation.evaluator import Evaluation, Evaluator
 from synapse.evaluation.metrics import EvaluationSettings
 from synapse.evaluation.noise import noise_trials
-from synapse.evaluation.rows import as_rows
+from synapse.evaluation.rows import Run
 from synapse.evaluation.variants import FULL, NOISE, Variant, choose, variants_of
 from synapse.evidence import Evidence
 from synapse.pipeline import Pipeline
@@ -35,7 +35,7 @@ def ablate(
     folder: Path | str,
     variants: Iterable[str] = (),
     *,
-    scoring: EvaluationSettings | None = None,
+    evaluator: Evaluator | None = None,
     decoder: Decoder | None = None,
     overwrite: bool = False,
 ) -> Ablation:
@@ -44,7 +44,7 @@ def ablate(
     if not any(trial.reference or trial.true_label for trial in given):
         raise InputError("No trial has a reference or a true_label, so none could be scored.")
     chosen = choose(variants_of(pipeline.settings, pipeline.graph.sources()), variants)
-    evaluator = Evaluator(scoring or EvaluationSettings.load())
+    evaluator = evaluator or Evaluator(EvaluationSettings.load())
     evaluator.load()
     decoder = decoder or load_decoder(pipeline.settings.decoder, pipeline.index)
     paid_once = _PaidOnce(decoder)
@@ -62,7 +62,7 @@ def ablate(
         )
         paid_once.remember(runs[variant.name].records)
 
-    full = evaluator.score(FULL, as_rows(runs[FULL].records, FULL)).checked()
+    full = evaluator.score(Run.read(folder / f"{FULL}.jsonl", FULL)).checked()
     return Ablation(
         full,
         {
@@ -96,7 +96,7 @@ def _compare(
         if variant.name == FULL:
             yield FULL, entry | full.summary
         else:
-            scored = evaluator.score(variant.name, as_rows(records, variant.name))
+            scored = evaluator.score(Run.read(records, variant.name))
             yield variant.name, entry | scored.summary | {"comparison": scored.compare(full)}
 
 

@@ -39,7 +39,10 @@ def write_report(ablation: Ablation, folder: Path) -> None:
 
 
 def ablation_headline(summary: Summary) -> str:
-    return f"{headline(summary['variants'][FULL])} Decoder: {summary['decoder']}."
+    variants = summary["variants"]
+    failed = sum(variant["counts"]["failed"] for variant in variants.values())
+    retry = f" All variants: {failed:,} failed, which the same command retries." if failed else ""
+    return f"{headline(variants[FULL])} Decoder: {summary['decoder']}.{retry}"
 
 
 def ablation_tables(summary: Summary, plotted: int = 1) -> list[Table]:

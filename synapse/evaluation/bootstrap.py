@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 RESAMPLES = 2000
+MIN_STIMULI = 5  # with fewer, all gains share a sign by chance far more often than 1 time in 20
 _DRAWS_AT_ONCE = 1 << 20
 
 Key = TypeVar("Key")
 
 
 class Estimate(NamedTuple):
-    """A mean and its percentile interval. One stimulus alone gives no interval."""
+    """A mean and its percentile interval. Too few stimuli give no interval."""
 
     mean: float
     low: float | None
@@ -46,7 +47,7 @@ def bootstrap_means(
     sums = np.column_stack([np.bincount(group, np.nan_to_num(c)) for c in columns.values()])
     counts = np.column_stack([np.bincount(group, ~np.isnan(c)) for c in columns.values()])
     means = sums.sum(axis=0) / counts.sum(axis=0)
-    varied = np.count_nonzero(counts, axis=0) > 1
+    varied = np.count_nonzero(counts, axis=0) >= MIN_STIMULI
     bounds = _percentiles(sums, counts, seed) if varied.any() else []
     return {
         key: Estimate(float(means[i]), *(bounds[i] if varied[i] else (None, None)))

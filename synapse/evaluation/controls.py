@@ -28,9 +28,8 @@ def shuffled_donors(stimuli: Sequence[str], items: Sequence[str], seed: int) -> 
     if len(set(stimuli)) < 2:
         return None
     order = np.array(sorted(range(len(items)), key=lambda i: (stimuli[i], items[i])))
-    _, starts, group, sizes = np.unique(
-        np.array(stimuli)[order], return_index=True, return_inverse=True, return_counts=True
-    )
+    sizes = np.array([size for _, size in sorted(Counter(stimuli).items())])
+    starts, group = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
     random = np.random.default_rng(seed)
     drawn = random.permutation(len(order))
     clash = group[drawn] == group

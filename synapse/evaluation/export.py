@@ -9,10 +9,10 @@ from typing import Any
 
 import orjson
 
-from synapse.checkpoints import replacing
 from synapse.evaluation.evaluator import Evaluation
 from synapse.evaluation.scoring import RUN
 from synapse.evaluation.tables import Summary
+from synapse_graph.atomic import replacing
 
 SCORE_COLUMNS = (
     *("run", "protocol", "breakdown", "group", "metric", "score", "score_low", "score_high"),
@@ -27,8 +27,8 @@ def to_json(summary: Summary) -> str:
 
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        file.write(text.encode(encoding, errors="replace"))
+    with replacing(path) as draft:
+        draft.write_bytes(text.encode(encoding, errors="replace"))
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -43,7 +43,8 @@ def score_rows(summary: Summary) -> Iterator[list[Any]]:
     if comparison := summary.get("comparison"):
         overall["controls"] = summary["controls"] | {comparison["run"]: comparison["metrics"]}
     groups = [("all", "", overall)]
-    groups += [(k, *group) for k in ("subject", "class") for group in summary[f"by_{k}"].items()]
+    for kind in ("subject", "class"):
+        groups += [(kind, name, group) for name, group in summary[f"by_{kind}"].items()]
     for breakdown, name, group in groups:
         for metric, score in group["metrics"].items():
             start = [summary["run"], summary["protocol"], breakdown, name, metric, score]
@@ -66,7 +67,7 @@ def write_trial_scores(path: Path, evaluation: Evaluation) -> None:
         [*fields, *names],
         (
             [*(getattr(row, field) for field in fields), *scores]
-            for row, *scores in zip(evaluation.rows, *columns, strict=True)
+            for row, *scores in zip(evaluation.run.rows, *columns, strict=True)
         ),
     )
 

@@ -4,14 +4,17 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from langchain_core.messages import AIMessage, BaseMessage
+
 from synapse.checkpoints import fingerprint
 from synapse.decoders.calls import Caller
-from synapse.decoders.chat import LOCAL
 from synapse.decoders.failures import ProviderError
 from synapse.decoders.replies import ReplyError, check_reply, total_tokens, usage_of
+from synapse.decoders.settings import LLMSettings
 from synapse.evaluation.overlap import Pair
 from synapse.runs import Journal
 
@@ -38,17 +41,22 @@ _SCHEMA = {
     "required": list(QUALITIES),
     "additionalProperties": False,
 }
+# With structured output, OpenAI's client raises these. Trying again would pay for the same reply.
+_RAISED_FINISH_REASONS = {
+    "LengthFinishReasonError": "length",
+    "ContentFilterFinishReasonError": "content_filter",
+}
 
 
 class Judge:
     """Rates pairs. Ratings are saved under `home` as they arrive, and none is paid for twice."""
 
-    def __init__(self, name: str, home: Path) -> None:
-        self._caller = Caller(name)
+    def __init__(self, name: str, home: Path, llm: LLMSettings | None = None) -> None:
+        self._caller = Caller(name, llm)
         self._identity = self._caller.options | {"instructions": fingerprint(INSTRUCTIONS)}
         self._path = home / "judge" / f"{fingerprint(self._identity)}.jsonl"
         self._structured = None
-        if self._caller.provider != LOCAL:
+        with suppress(NotImplementedError):  # such a model is asked for JSON in words alone
             self._structured = self._caller.model.with_structured_output(_SCHEMA, include_raw=True)
         self.usage: dict[str, Any] = {}  # of the last call
 
@@ -88,17 +96,24 @@ class Judge:
     def _rate(self, caption: str, reference: str) -> dict[str, Any]:
         texts = {"reference": reference.strip(), "caption": caption}
         prompt = INSTRUCTIONS + json.dumps(texts, ensure_ascii=False)
-        reply: Any = (
-            self._structured.invoke(prompt)
-            if self._structured
-            else {"raw": self._caller.model.invoke(prompt), "parsed": None}
-        )
+        message, rating = self._ask(prompt)
         try:
-            check_reply(reply["raw"])
-            rating = _checked(reply["parsed"] or _json_in(reply["raw"].text), reply["raw"].text)
+            check_reply(message)
+            return _checked(rating or _json_in(message.text), message.text) | usage_of(message)
         except ReplyError as error:
-            return {"error": self._caller.safe(str(error)), **usage_of(reply["raw"])}
-        return rating | usage_of(reply["raw"])
+            return {"error": self._caller.safe(str(error)), **usage_of(message)}
+
+    def _ask(self, prompt: str) -> tuple[BaseMessage, Any]:
+        """The reply, and the rating in it if the provider parsed one."""
+        if self._structured is None:
+            return self._caller.model.invoke(prompt), None
+        try:
+            reply: Any = self._structured.invoke(prompt)
+        except Exception as error:
+            if reason := _RAISED_FINISH_REASONS.get(type(error).__name__):
+                return AIMessage("", response_metadata={"finish_reason": reason}), None
+            raise
+        return reply["raw"], reply["parsed"]
 
 
 def _json_in(text: str) -> Any:

@@ -1,5 +1,6 @@
 """One self-contained HTML page, with no script in it."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,9 @@ _ALL_OR_NOTHING = ("object_named", "true_concept_kept")
 def write_report(evaluation: Evaluation, folder: Path) -> None:
     """Write `report.html`, `scores.json`, `scores.csv` and `trial_scores.csv`."""
     summary = evaluation.summary
-    page = render(evaluation.name, headline(summary), run_tables(summary), evaluation)
+    page = render(
+        Path(evaluation.run.name).name, headline(summary), run_tables(summary), evaluation
+    )
     export.write_text(folder / "report.html", page)
     export.write_text(folder / "scores.json", export.to_json(summary) + "\n")
     export.write_csv(folder / "scores.csv", export.SCORE_COLUMNS, export.score_rows(summary))
@@ -46,7 +49,7 @@ def render(title: str, lead: str, tables: Sequence[Table], evaluation: Evaluatio
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(show=show, reach=_reach)
+    environment.filters.update(show=show, axis=_axis)
     environment.tests.update(
         gain=lambda cell: isinstance(cell, Gain), marked=lambda cell: isinstance(cell, Marked)
     )
@@ -55,18 +58,18 @@ def render(title: str, lead: str, tables: Sequence[Table], evaluation: Evaluatio
         title=title,
         lead=lead,
         tables=tables,
-        run=evaluation.name,
+        run=None if title == Path(evaluation.run.name).name else evaluation.run.name,
         method=evaluation.summary["method"],
         histograms=[_histogram(evaluation, name) for name in graded[:2]],
         extremes=_extremes(evaluation, graded[0]) if graded else [],
     )
 
 
-def _reach(table: Table) -> float | None:
-    """How far from zero the plot of a table's last column must reach, if that holds gains."""
+def _axis(table: Table) -> tuple[int, int] | None:
+    """The ends of the axis that holds zero and the gains in a table's last column, if any."""
     gains = [row[-1] for row in table.rows if isinstance(row[-1], Gain)]
-    ends = [abs(end) for gain in gains for end in (gain.mean, *(gain.interval or ()))]
-    return float(np.ceil(max(*ends, 1))) if ends else None
+    ends = [end for gain in gains for end in (gain.mean, *(gain.interval or ()))]
+    return (math.floor(min(*ends, -1)), math.ceil(max(*ends, 1))) if ends else None
 
 
 def _histogram(evaluation: Evaluation, metric: str) -> dict[str, Any]:
@@ -83,7 +86,7 @@ def _histogram(evaluation: Evaluation, metric: str) -> dict[str, Any]:
 
 def _extremes(evaluation: Evaluation, metric: str) -> list[Table]:
     """The best and the worst trials, one a stimulus."""
-    rows, scores = evaluation.rows, evaluation.scores[metric, RUN]
+    rows, scores = evaluation.run.rows, evaluation.scores[metric, RUN]
     ranked = [int(i) for i in np.argsort(-scores, kind="stable") if not np.isnan(scores[i])]
     half = (len(ranked) + 1) // 2
     tables = []

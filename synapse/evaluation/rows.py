@@ -1,17 +1,22 @@
-"""The parts of a run's records that are scored, checked once."""
+"""The parts of a run that are scored."""
 
+import os
 import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from synapse.errors import InputError
 from synapse.evaluation.protocol import squeeze
-from synapse.trials import field_name
+from synapse.records import Record
+from synapse.runs import read_manifest, read_run
+from synapse.runs.reading import as_record
 from synapse_graph.names import concept_name
 
 MAX_CHARACTERS = 100_000
+
+RunLike = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,64 +33,66 @@ class Row:
     dropped: list[str] | None
 
 
-def as_rows(records: Iterable[Mapping[str, Any]], source: str) -> list[Row]:
-    """One row a record. Among decoded records, one without a caption has failed."""
-    named = [{field_name(k) or str(k).lower(): v for k, v in r.items()} for r in records]
-    if not named:
-        raise InputError(f"{source} holds no trials.")
-    decoded = any("caption" in record or "decoder" in record for record in named)
-    rows = []
-    for number, record in enumerate(named, 1):
-        try:
-            rows.append(_row(record, number, decoded))
-        except InputError as error:
-            raise InputError(f"{source}, record {number}: {error}") from None
-    return rows
+@dataclass(frozen=True)
+class Run:
+    name: str
+    rows: list[Row]
+    provenance: dict[str, Any] = field(default_factory=dict)  # its decoder and front end
+
+    @classmethod
+    def read(cls, source: RunLike, name: str | None = None) -> Self:
+        """From a run file, with what its manifest says, or from records."""
+        if not isinstance(source, str | os.PathLike):
+            name = name or "the run"
+            records = [as_record(row, f"{name}, record {n}") for n, row in enumerate(source, 1)]
+            return cls(name, _rows(records, name))
+        path = os.fspath(source)
+        name = name or _clean(path)
+        rows, manifest = _rows(read_run(path), name), read_manifest(path) or {}
+        return cls(name, rows, {k: manifest[k] for k in ("decoder", "frontend") if manifest.get(k)})
 
 
-def _row(record: Mapping[str, Any], number: int, decoded: bool) -> Row:
-    name = _text(record, "id") or f"#{number}"
-    reference = _text(record, "reference")
-    if reference and not any(map(str.isalnum, reference)):
+def _rows(records: Sequence[Record], source: str) -> list[Row]:
+    """Among decoded records, one without a caption has failed."""
+    if not records:
+        raise InputError(f"There are no records in {source}.")
+    decoded = any("caption" in record or "decoder" in record for record in records)
+    return [_row(record, source, number, decoded) for number, record in enumerate(records, 1)]
+
+
+def _row(record: Mapping[str, Any], source: str, number: int, decoded: bool) -> Row:
+    def text(name: str) -> str | None:
+        if (value := record.get(name)) and len(value) > MAX_CHARACTERS:
+            limit = f"the limit of {MAX_CHARACTERS:,} characters"
+            raise InputError(f"{source}, record {number}: {name} is over {limit}.")
+        return value and _clean(value)
+
+    def words(name: str) -> list[str] | None:
+        return list(dict.fromkeys(map(_spelling, record[name]))) if name in record else None
+
+    name, caption, reference = text("id") or f"#{number}", text("caption"), text("reference")
+    if not any(map(str.isalnum, reference or "")):
         reference = None
-    caption, error = _text(record, "caption"), str(record.get("error") or "") or None
-    if decoded and caption is None:
-        error = error or "no caption"
+    error = text("error") or ("no caption" if decoded and caption is None else None)
     return Row(
         id=name,
-        stimulus=_text(record, "stimulus") or reference or name,
-        subject=_text(record, "subject") or None,
-        reference=reference or None,
-        true_label=_text(record, "true_label") or None,
+        stimulus=text("stimulus") or reference or name,
+        subject=text("subject") or None,
+        reference=reference,
+        true_label=text("true_label") or None,
         caption=None if error else caption,
         error=error,
-        keywords=_words(record, "keywords") or None,
-        kept=_words(record, "kept"),
-        dropped=_words(record, "dropped"),
+        keywords=words("keywords") or None,
+        kept=words("kept"),
+        dropped=words("dropped"),
     )
 
 
-def _text(record: Mapping[str, Any], name: str) -> str | None:
-    value = record.get(name)
-    if value is None or value != value:  # pandas writes a gap as NaN
-        return None
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise InputError(f"{name} must be one piece of text, not {value!r:.40}.")
-    text = value if isinstance(value, str) else str(value).removesuffix(".0")
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"{name} is over the limit of {MAX_CHARACTERS:,} characters.")
+def _clean(text: str) -> str:
+    """One line of valid Unicode. JSON allows half a surrogate pair, which no file can hold."""
     return unicodedata.normalize("NFC", squeeze(text.encode(errors="replace").decode()))
-
-
-def _words(record: Mapping[str, Any], name: str) -> list[str] | None:
-    words = record.get(name)
-    if words is None or words != words:
-        return None
-    if not isinstance(words, list | tuple) or not set(map(type, words)) <= {str}:
-        raise InputError(f"{name} must be a list of words, not {words!r:.40}.")
-    return list(dict.fromkeys(map(_spelling, words)))
 
 
 @lru_cache(maxsize=1 << 16)
 def _spelling(word: str) -> str:
-    return concept_name(word).replace("_", " ")
+    return _clean(concept_name(word).replace("_", " "))

@@ -1,8 +1,9 @@
 """What a summary says, as the tables and notes that the terminal and the report both show."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from synapse.evaluation.metrics import FAMILIES, TITLES
@@ -37,7 +38,7 @@ class Gain:
         return "better" if low > 1e-9 else "worse" if high < -1e-9 else "unclear"
 
     def __str__(self) -> str:
-        bounds = " [{:z.1f}, {:z.1f}]".format(*self.interval) if self.interval else ""
+        bounds = f" [{self.interval[0]:z.1f}, {self.interval[1]:z.1f}]" if self.interval else ""
         return f"{self.mean:+z.1f}{bounds}"
 
 
@@ -108,7 +109,7 @@ def run_tables(summary: Summary) -> list[Table]:
     return [table for table in tables if table and (table.rows or table.note)]
 
 
-def failures(failed: list[Summary]) -> Table:
+def failures(failed: Sequence[Summary]) -> Table:
     table = Table("Failed trials, left out of the caption scores", ["Error", "Trials", "First"])
     first = {failure["error"]: failure["id"] for failure in reversed(failed)}
     counts = Counter(failure["error"] for failure in failed)
@@ -127,7 +128,7 @@ def _scores(title: str, names: list[str], summary: Summary, note: str) -> Table:
                 table.rows.append([*start, wording, entry["score"], Gain.of(entry)])
                 start = [None, None]
         if start[0]:
-            table.rows.append([*start, "none: one stimulus", None, None])
+            table.rows.append([*start, "none", None, None])
     return table
 
 
@@ -137,9 +138,10 @@ def _caption_notes(summary: Summary) -> Iterator[str]:
     if summary["no_signal_captions"]:
         yield f"A no-signal caption: “{summary['no_signal_captions'][0]}”"
     if judge := summary.get("judge"):
+        usages = [judge, *filter(None, [summary.get("comparison", {}).get("judge")])]
         yield (
             f"{judge['model']} rates fluency {judge['fluency']:.2f} and adequacy "
-            f"{judge['adequacy']:.2f} out of 5. {judge_usage([judge])}"
+            f"{judge['adequacy']:.2f} out of 5. {judge_usage(usages)}"
         )
 
 
@@ -166,14 +168,14 @@ def _comparison(comparison: Summary | None) -> Table | None:
     if not comparison:
         return None
     return Table(
-        f"Against {comparison['run']}",
+        "Against the other run",
         ["Metric", "Trials", "This run", "The other", GAIN],
         [
             [TITLES[name], e["trials"], e["score"] + e["gain"], e["score"], Gain.of(e)]
             for name, e in comparison["metrics"].items()
         ],
-        f"Paired by {comparison['paired_by']}, on what both runs scored. "
-        f"{comparison['failed']:,} of the other run's trials failed.",
+        f"The other run is {Path(comparison['run']).name}, with {comparison['failed']:,} failed "
+        f"trials. Paired by {comparison['paired_by']}, on what both runs scored.",
     )
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from synapse.cli.commands import decode
 from synapse.cli.commands.evaluate import BertscoreModel, Judge, Metrics, Protocol, Seed
 from synapse.cli.options import DECODING, Json, with_settings
 from synapse.errors import SynapseError
@@ -26,19 +27,24 @@ def ablate(
             "m0, m3, m5. [default: all that apply]"
         ),
     ] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace runs made with other settings or input.")
-    ] = False,
+    overwrite: decode.Overwrite = False,
     metrics: Metrics = None,
     protocol: Protocol = None,
     judge: Judge = None,
     bertscore_model: BertscoreModel = None,
     seed: Seed = None,
+    temperature: decode.Temperature = None,
+    max_tokens: decode.MaxTokens = None,
+    concurrency: decode.Concurrency = None,
+    rate_limit: decode.RateLimit = None,
     as_json: Json = False,
 ) -> None:
     """Decode with each part turned off, and compare. The same command resumes."""
+    from synapse.decoders import load_decoder
+    from synapse.decoders.settings import LLMSettings
     from synapse.evaluation import ablation as study
     from synapse.evaluation.ablation_report import ablation_headline, ablation_tables, write_report
+    from synapse.evaluation.evaluator import Evaluator
     from synapse.evaluation.export import to_json
     from synapse.evaluation.metrics import EvaluationSettings
     from synapse.evaluation.terminal import print_tables
@@ -49,12 +55,24 @@ def ablate(
     scoring = EvaluationSettings.load(
         metrics=metrics, protocol=protocol, judge=judge, bertscore_model=bertscore_model, seed=seed
     )
+    llm = LLMSettings.load(
+        llm_temperature=temperature,
+        llm_max_tokens=max_tokens,
+        llm_concurrency=concurrency,
+        llm_rate_limit=rate_limit,
+    )
     given = load_trials(trials, settings)
-    if any(path.samefile(trials) for path in output.glob("*.jsonl")) and overwrite:
+    if overwrite and any(path.samefile(trials) for path in output.glob("*.jsonl")):
         raise SynapseError(f"{trials} could be overwritten. Name another folder for the runs.")
-    with Pipeline(settings) as pipeline:
+    with Pipeline(settings) as pipeline, decode.saying_what_is_saved():
         ablation = study.ablate(
-            pipeline, given, output, variants or (), scoring=scoring, overwrite=overwrite
+            pipeline,
+            given,
+            output,
+            variants or (),
+            evaluator=Evaluator(scoring, llm),
+            decoder=load_decoder(settings.decoder, pipeline.index, llm),
+            overwrite=overwrite,
         )
     write_report(ablation, output)
     summary = ablation.summary

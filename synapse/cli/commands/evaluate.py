@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from synapse.cli.commands.decode import Concurrency, RateLimit, saying_what_is_saved
 from synapse.cli.options import Json
 
 Metrics = Annotated[
@@ -41,9 +42,12 @@ def evaluate(
     judge: Judge = None,
     bertscore_model: BertscoreModel = None,
     seed: Seed = None,
+    concurrency: Concurrency = None,
+    rate_limit: RateLimit = None,
     as_json: Json = False,
 ) -> None:
     """Score a run beside controls that have no brain signal."""
+    from synapse.decoders.settings import LLMSettings
     from synapse.evaluation.evaluator import Evaluator
     from synapse.evaluation.export import to_json
     from synapse.evaluation.metrics import EvaluationSettings
@@ -52,7 +56,9 @@ def evaluate(
     settings = EvaluationSettings.load(
         metrics=metrics, protocol=protocol, judge=judge, bertscore_model=bertscore_model, seed=seed
     )
-    evaluation = Evaluator(settings).evaluate(run, against=against)
+    llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
+    with saying_what_is_saved():
+        evaluation = Evaluator(settings, llm).evaluate(run, against)
     summary = evaluation.summary
     if output:
         from synapse.evaluation.report import write_report
