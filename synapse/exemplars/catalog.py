@@ -29,7 +29,6 @@ class Entry(NamedTuple):
     subject: str | None
     caption: str
     true_label: str | None
-    label: str | None
     latent_digest: str | None
 
     @property
@@ -74,12 +73,18 @@ def unit_latent(trial: Query, dimension: int | None) -> np.ndarray:
     return np.asarray(latent / length, dtype=np.float32)
 
 
+def _ranked(rows: np.ndarray, cosines: np.ndarray) -> dict[int, float]:
+    rounded = cosines.round(_DECIMALS)
+    order = np.lexsort((rows, -rounded))
+    return dict(zip(rows[order].tolist(), rounded[order].tolist(), strict=True))
+
+
 def may_see(query: Query, entry: Entry) -> bool:
     """The leak guard: a trial learns nothing from its own id or its own stimulus."""
     return entry.id != query.id and (not query.stimulus or entry.stimulus != query.stimulus)
 
 
-def rows_by(values: Iterable[str | None]) -> dict[str, list[int]]:
+def _rows_by(values: Iterable[str | None]) -> dict[str, list[int]]:
     """The positions at which each value stands."""
     rows = defaultdict(list)
     for row, value in enumerate(values):
@@ -107,7 +112,8 @@ class Catalog:
         for query, hits in zip(queries, self.nearest(queries, count), strict=True):
             scores: dict[int, float | None] = dict(hits)
             if not hits and query.label:
-                scores = dict.fromkeys(self._distinct(query, self.showing(query.label), count))
+                rows = self._visible(query, self.showing(query.label), count, distinct=True)
+                scores = dict.fromkeys(rows)
             found.append([self.entries[row].exemplar(score) for row, score in scores.items()])
         return found
 
@@ -124,46 +130,45 @@ class Catalog:
         """The rows whose true label is `label`, whatever its letter case and spacing."""
         return self._by_true_label.get(concept_name(label), [])
 
-    def nearest(self, queries: Sequence[Query], count: int) -> list[list[Hit]]:
-        """Equation 5: for each query, the `count` nearest visible rows with distinct captions."""
+    def nearest(
+        self, queries: Sequence[Query], count: int, distinct: bool = True
+    ) -> list[list[Hit]]:
+        """Equation 5: for each query, the `count` nearest rows that it may see."""
         found: list[list[Hit]] = [[] for _ in queries]
         if self.dimension is None or count == 0:
             return found
         pending = [at for at, query in enumerate(queries) if query.latent is not None]
         units = {at: unit_latent(queries[at], self.dimension) for at in pending}
-        limit = count + count // 4 + 16
+        # Over-fetch, and again where the guard, repeats or ties use up the shortlist.
+        limit = count + count // 8 + 16
         while pending:
             limit = min(limit, len(self.entries))
             shortlists = self.search(np.stack([units[at] for at in pending]), limit)
             unsettled = []
             for at, (rows, cosines) in zip(pending, shortlists, strict=True):
-                hits = found[at] = self._best(queries[at], rows, cosines, count)
+                ranked = _ranked(rows, cosines)
+                best = self._visible(queries[at], ranked, count, distinct)
+                hits = found[at] = [(row, ranked[row]) for row in best]
                 settled = len(hits) == count and hits[-1][1] > cosines[-1] + _SEARCH_ERROR
                 if not settled and limit < len(self.entries):
                     unsettled.append(at)
             pending, limit = unsettled, limit * 8
         return found
 
-    def _distinct(self, query: Query, rows: Iterable[int], count: int) -> list[int]:
-        """The first `count` of `rows` that the query may see and that repeat no caption."""
-        first: dict[str, int] = {}
+    def _visible(self, query: Query, rows: Iterable[int], count: int, distinct: bool) -> list[int]:
+        """The first `count` of `rows` that the query may see; if `distinct`, one a caption."""
+        first: dict[str | int, int] = {}
         for row in rows:
             if len(first) == count:
                 break
             if may_see(query, entry := self.entries[row]):
-                first.setdefault(entry.caption, row)
+                first.setdefault(entry.caption if distinct else row, row)
         return list(first.values())
-
-    def _best(self, query: Query, rows: np.ndarray, cosines: np.ndarray, count: int) -> list[Hit]:
-        rounded = cosines.astype(np.float64).round(_DECIMALS)
-        order = np.lexsort((rows, -rounded))
-        ranked = dict(zip(rows[order].tolist(), rounded[order].tolist(), strict=True))
-        return [(row, ranked[row]) for row in self._distinct(query, ranked, count)]
 
     @cached_property
     def _by_id_and_stimulus(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-        return rows_by(e.id for e in self.entries), rows_by(e.stimulus for e in self.entries)
+        return _rows_by(e.id for e in self.entries), _rows_by(e.stimulus for e in self.entries)
 
     @cached_property
     def _by_true_label(self) -> dict[str, list[int]]:
-        return rows_by(concept_name(entry.true_label or "") for entry in self.entries)
+        return _rows_by(concept_name(entry.true_label or "") for entry in self.entries)

@@ -4,13 +4,12 @@ Edge admits one process at a time and scores one query at a time, so searches ru
 Each version has a folder of its own, and `current.json` names the one in use.
 """
 
-import os
 import shutil
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -21,6 +20,7 @@ from synapse.errors import StoreError
 from synapse.exemplars.catalog import Catalog, Entry, fingerprint
 from synapse.exemplars.search import MatrixSearch
 from synapse.exemplars.store import FORMAT, VECTOR, Change
+from synapse_graph.atomic import replacing
 from synapse_graph.errors import require_format
 
 
@@ -39,7 +39,7 @@ class EmbeddedStore:
                     return self._loaded[1]
                 try:
                     self._loaded = current, self._load(current)
-                except (FileNotFoundError, EOFError, ValueError):
+                except (FileNotFoundError, EOFError, ValueError, TypeError):
                     if self._current() == current:  # else a writer retired it just now
                         self._restore_copy(current)
                         self._loaded = current, self._load(current)
@@ -53,14 +53,14 @@ class EmbeddedStore:
         try:
             self._write_shard(version / "shard", base, change)
             _write_copy(version, change.entries, _merged_latents(base, change))
-            with _replacing(self._pointer) as file:
+            with replacing(self._pointer) as draft:
                 current = {
                     "format": FORMAT,
                     "version": version.name,
                     "dimension": change.dimension,
                     "fingerprint": fingerprint(change.entries),
                 }
-                file.write(orjson.dumps(current))
+                draft.write_bytes(orjson.dumps(current))
         finally:
             in_use = (self._current() or {}).get("version")
             for folder in self._folder.glob("version-*"):
@@ -112,15 +112,19 @@ class EmbeddedStore:
             ) from error
 
     def _restore_copy(self, current: dict[str, Any]) -> None:
+        """The shard is the record, so a copy that is lost or cut short can be made again."""
+        from filelock import FileLock
+
         version = self._folder / current["version"]
         blank = np.zeros(current["dimension"] or 0, np.float32)
         latents = {}
-        try:
-            for point in _scroll(version / "shard"):
-                latent = point.vector.get(VECTOR, blank)
-                latents[Entry(**point.payload)] = np.asarray(latent, np.float32)
-        except Exception as error:
-            raise self._damaged(error) from error
+        with FileLock(self._folder / "shard.lock"):
+            try:
+                for point in _scroll(version / "shard"):
+                    latent = point.vector.get(VECTOR, blank)
+                    latents[Entry(**point.payload)] = np.asarray(latent, np.float32)
+            except Exception as error:
+                raise self._damaged(error) from error
         entries = sorted(latents, key=lambda entry: entry.key)
         if fingerprint(entries) != current["fingerprint"]:
             raise self._damaged("trials are missing")
@@ -158,21 +162,7 @@ def _merged_latents(base: Path | None, change: Change) -> np.ndarray:
 
 
 def _write_copy(version: Path, entries: Sequence[Entry], latents: np.ndarray) -> None:
-    with _replacing(version / "latents.npy") as file:
-        np.save(file, latents)
-    with _replacing(version / "entries.json") as file:
-        file.write(orjson.dumps(entries, default=tuple))
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole and on disk."""
-    draft = path.with_suffix(f".{uuid4().hex[:12]}.draft")
-    try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(version / "latents.npy") as draft:
+        np.save(draft, latents)
+    with replacing(version / "entries.json") as draft:
+        draft.write_bytes(orjson.dumps(entries, default=tuple))

@@ -7,10 +7,11 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from synapse.errors import InputError
-from synapse.exemplars.catalog import Catalog, Entry, fingerprint, unit_latent
+from synapse.exemplars.catalog import Catalog, Entry, unit_latent
 from synapse.exemplars.store import Change, ExemplarStore
 from synapse.records import Exemplar
 from synapse.settings import Settings
+from synapse.trial_files import content_id
 from synapse.trials import Trial, TrialLike, as_trial
 
 MAX_CAPTION_LENGTH = 2000
@@ -43,7 +44,7 @@ class ExemplarIndex:
     def add(
         self, trials: Iterable[TrialLike], *, update: bool = False, replace: bool = False
     ) -> IndexReport:
-        """Index each trial's `reference` under its latent and labels.
+        """Index each trial's `reference` under its latent and `true_label`.
 
         A trial that is already indexed with other content is refused, unless `update` lets it
         overwrite the old one. With `replace`, these trials become the whole index.
@@ -56,7 +57,7 @@ class ExemplarIndex:
             raise InputError("No trial has a `reference`, the caption that the index stores.")
         self._home.mkdir(parents=True, exist_ok=True)
         with FileLock(self._home / "exemplars.lock"):
-            stored = self._store.read()
+            stored = self._store.read()  # refuses a newer format, even to replace it
             base = None if replace else stored
             known = {entry.key: entry for entry in base.entries} if base else {}
             latents, dimension = _entries(captioned, base.dimension if base else None)
@@ -145,5 +146,5 @@ def _entry(trial: Trial, unit: np.ndarray | None) -> Entry:
             f"Trial {trial.id} has a latent of size {len(unit):,}; the limit is {MAX_DIMENSION:,}."
         )
     digest = None if unit is None else sha256(unit.tobytes()).hexdigest()[:16]
-    entry = Entry("", trial.stimulus, trial.subject, caption, trial.true_label, trial.label, digest)
-    return entry._replace(id=trial.id or fingerprint([entry]))
+    name = trial.id or content_id(trial)
+    return Entry(name, trial.stimulus, trial.subject, caption, trial.true_label, digest)

@@ -69,7 +69,8 @@ class ServerStore:
 
     def write(self, change: Change) -> None:
         with self._explained():
-            target = self._name if change.base else self._create(change)
+            previous = self._aliased()
+            target = (previous or self._name) if change.base else self._create(change, previous)
             try:
                 for points in change.points():
                     batch = [models.PointStruct(id=i, vector=v, payload=p) for i, v, p in points]
@@ -77,7 +78,7 @@ class ServerStore:
             finally:
                 self._client.update_collection(target, metadata=_stamp(change))
             if not change.base:
-                self._switch_to(target)
+                self._switch(previous, target)
 
     def close(self) -> None:
         self._client.close()
@@ -110,31 +111,33 @@ class ServerStore:
                 known = {row_of[str(p.id)]: p.score for p in reply.points if p.id in row_of}
                 yield np.fromiter(known, np.intp), np.fromiter(known.values(), np.float64)
 
-    def _create(self, change: Change) -> str:
-        """Named after its content, so that the same command finishes an interrupted one."""
+    def _create(self, change: Change, in_use: str | None) -> str:
+        """Named after its content, so that the same command clears up an interrupted one."""
         name = f"{self._name}-{fingerprint(change.entries)}"
-        if name == self._aliased():  # in use, and since added to
+        if name == in_use:
             name += "-again"
-        if not self._client.collection_exists(name):
-            vector = models.VectorParams(
-                size=change.dimension or 1, distance=models.Distance.COSINE
-            )
-            self._client.create_collection(
-                name,
-                {VECTOR: vector},
-                hnsw_config=models.HnswConfigDiff(m=0),  # exact search needs no graph
-                metadata=_stamp(change),
-            )
+        if self._client.collection_exists(name):
+            self._client.delete_collection(name)
+        vector = models.VectorParams(size=change.dimension or 1, distance=models.Distance.COSINE)
+        self._client.create_collection(
+            name,
+            {VECTOR: vector},
+            hnsw_config=models.HnswConfigDiff(m=0),  # exact search needs no graph
+            metadata=_stamp(change),
+        )
         return name
 
     def _aliased(self) -> str | None:
         aliases = self._client.get_aliases().aliases
         return next((a.collection_name for a in aliases if a.alias_name == self._name), None)
 
-    def _switch_to(self, collection: str) -> None:
-        previous = self._aliased()
+    def _switch(self, previous: str | None, collection: str) -> None:
         alias = models.CreateAlias(collection_name=collection, alias_name=self._name)
-        self._client.update_collection_aliases([models.CreateAliasOperation(create_alias=alias)])
+        steps: list[models.AliasOperations] = [models.CreateAliasOperation(create_alias=alias)]
+        if previous:
+            old = models.DeleteAlias(alias_name=self._name)
+            steps.insert(0, models.DeleteAliasOperation(delete_alias=old))
+        self._client.update_collection_aliases(steps)
         if previous:
             self._client.delete_collection(previous)
 

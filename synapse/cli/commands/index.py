@@ -23,14 +23,12 @@ def index(
     ] = False,
 ) -> None:
     """Add captioned trials to the exemplar index."""
-    from contextlib import closing
-
+    from synapse.inputs import load_trials
     from synapse.pipeline import Pipeline
-    from synapse.trial_files import read_trials
 
-    with closing(Pipeline(settings)) as pipeline:
+    with Pipeline(settings) as pipeline:
         pipeline.index.summary()  # an unusable store fails before the slow work
-        encoded = pipeline.encode(read_trials(trials))
+        encoded = pipeline.encode(load_trials(trials, settings, split="train"))
         report = pipeline.index.add(encoded, update=update, replace=replace)
         summary = pipeline.index.summary()
     assert summary is not None
