@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -71,28 +72,38 @@ def decode_to_file(
 
     with Journal(journal_path(path), manifest["identity"], overwrite=overwrite) as journal:
         earlier = _earlier_records(path, manifest["identity"], records, overwrite)
-        done = {at: record for at, record in enumerate(earlier) if record.get("caption")}
+        known = dict(enumerate(earlier))
         wanted = {
             at: range(at * samples, (at + 1) * samples)
             for at in range(len(records))
-            if at not in done
+            if not known.get(at, {}).get("caption")
         }
-        resumed = len(done) + sum(all(map(journal.has, numbers)) for numbers in wanted.values())
-        try:
-            journal.complete((n for numbers in wanted.values() for n in numbers), draw, "Decoding")
+        resumed = len(records) - sum(not all(map(journal.has, ns)) for ns in wanted.values())
+
+        def publish_if_whole() -> None:
             for at, numbers in wanted.items():
-                reply = decoder.choose(gathered[at][1], [journal.results[n] for n in numbers])
-                done[at] = cast(Record, records[at] | reply)
-            summary = RunSummary([done[at] for at in sorted(done)], resumed, total_tokens(new))
+                if all(n in journal.results for n in numbers):
+                    reply = decoder.choose(gathered[at][1], [journal.results[n] for n in numbers])
+                    known[at] = records[at] | cast(Record, reply)
+                elif at not in known or any(map(journal.has, numbers)):
+                    return
             if wanted:
-                _publish(path, summary, manifest, replaces_another=not earlier)
+                _publish(path, [known[at] for at in sorted(known)], manifest, not earlier)
+            journal.discard()
+
+        try:
+            try:
+                journal.complete(chain.from_iterable(wanted.values()), draw, "Decoding")
+            except SynapseError:
+                publish_if_whole()  # or hopeless trials would keep a run unfinished for ever
+                raise
+            publish_if_whole()
         except (SynapseError, KeyboardInterrupt) as error:
             if saved := sum(map(journal.has, journal.results)):
                 used = describe_tokens(total_tokens(new))
                 error.add_note(f"{saved:,} replies are saved; the same command resumes.{used}")
             raise
-        journal.discard()
-    return summary
+    return RunSummary([known[at] for at in sorted(known)], resumed, total_tokens(new))
 
 
 def describe_tokens(tokens: dict[str, int]) -> str:
@@ -137,14 +148,14 @@ def _earlier_records(
 
 
 def _publish(
-    path: Path, summary: RunSummary, manifest: dict[str, Any], replaces_another: bool
+    path: Path, run: list[Record], manifest: dict[str, Any], replaces_another: bool
 ) -> None:
     """Put the manifest and the run in place. At no moment does one stand beside another's."""
-    records = cast(list[dict[str, Any]], summary.records)
+    records = cast(list[dict[str, Any]], run)
     manifest = manifest | {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "trials": len(records),
-        "failed": len(summary.failed),
+        "failed": sum(bool(record.get("error")) for record in records),
         "served_models": sorted({record["model"] for record in records if "model" in record}),
         "tokens": total_tokens(records),
     }

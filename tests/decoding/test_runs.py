@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -117,6 +118,15 @@ def test_exhausted_quota_stops_the_run_and_keeps_what_was_paid_for(cli, trials, 
     cli(*DECODE)
     assert_whole(40)
     assert sum(request.fault is None for request in stub.requests) == 40
+
+
+def test_retrying_hopeless_trials_leaves_the_run_whole(cli, trials, stub):
+    trials(100)
+    stub.fault = lambda request: "400" if re.search(r"word\d*[02468]x", request.prompt) else None
+    assert "50 of 100 trials failed" in cli(*DECODE, "--concurrency", 1, status=1).err
+    stub.fault = lambda request: None if "word0x" in request.prompt else "400"
+    assert "in a row failed" in cli(*DECODE, status=1).err
+    assert sum(bool(record["caption"]) for record in read_run(RUN)) == 51
 
 
 def test_a_mistyped_model_leaves_nothing_in_the_way(cli, trials, stub):
