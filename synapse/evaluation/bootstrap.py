@@ -1,6 +1,7 @@
 """Means with 95% intervals. Trials of one stimulus are not independent, so stimuli are drawn."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 RESAMPLES = 2000
 MIN_STIMULI = 5  # with fewer, all gains share a sign by chance far more often than 1 time in 20
-_DRAWS_AT_ONCE = 1 << 20
+_DRAWS_AT_ONCE = 1 << 19
 
 Key = TypeVar("Key")
 
@@ -57,20 +58,28 @@ def bootstrap_means(
 
 def _percentiles(sums: np.ndarray, counts: np.ndarray, seed: int) -> list[tuple[float, float]]:
     """The interval of each column, from its sums and counts (stimuli, columns)."""
-    random, size = np.random.default_rng(seed), len(sums)
+    size, totals = len(sums), np.hstack([sums, counts]).T.copy()
     step = max(1, _DRAWS_AT_ONCE // size)
-    means = []
-    for start in range(0, RESAMPLES, step):
-        rows = min(step, RESAMPLES - start)
-        draws = random.integers(size, size=(rows, size)) + size * np.arange(rows)[:, None]
-        times_drawn = np.bincount(draws.ravel(), minlength=rows * size).reshape(rows, size)
-        weights = times_drawn.astype(float)
-        with np.errstate(invalid="ignore"):  # a draw may miss every stimulus that has a value
-            means.append((weights @ sums) / (weights @ counts))
-    ordered = np.sort(np.concatenate(means).T)  # NaN sorts last
+    batches = [range(RESAMPLES)[start : start + step] for start in range(0, RESAMPLES, step)]
+    # einsum, as the threads behind `@` stall on many small products when the cores are busy.
+    drawn = np.hstack(
+        [np.einsum("cs,rs->cr", totals, _times_drawn(size, b, seed)) for b in batches]
+    )
+    drawn_sums, drawn_counts = np.vsplit(drawn, 2)
+    with np.errstate(invalid="ignore"):  # a draw may miss every stimulus that has a value
+        ordered = np.sort(drawn_sums / drawn_counts)  # NaN sorts last
     last = np.count_nonzero(~np.isnan(ordered), axis=1) - 1
     tail = np.rint(0.025 * last).astype(int)
     return [
         (float(row[low]), float(row[high]))
         for row, low, high in zip(ordered, tail, last - tail, strict=True)
     ]
+
+
+@lru_cache(maxsize=16)  # subjects, classes and variants mostly have the same few sizes
+def _times_drawn(size: int, resamples: range, seed: int) -> np.ndarray:
+    """(resamples, stimuli): how often each resample holds each stimulus."""
+    count = len(resamples)
+    draws = np.random.default_rng([seed, resamples.start]).integers(size, size=(count, size))
+    cells = (draws + size * np.arange(count)[:, None]).ravel()
+    return np.bincount(cells, minlength=count * size).reshape(count, size).astype(float)

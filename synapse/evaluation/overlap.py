@@ -5,8 +5,7 @@ score; here that is done once, and the longest common subsequence takes one inte
 """
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import chain, pairwise
 
@@ -21,8 +20,8 @@ def rouge(pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
 
 def bleu(pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
     """BLEU-1 and BLEU-4 of each pair, with smoothing 4 of Chen and Cherry (2014)."""
-    split = cache(_numbered_ngrams)
-    return [_bleu(split(caption), split(reference)) for caption, reference in pairs]
+    ngrams = cache(_numbered_ngrams)
+    return [_bleu(caption, reference, ngrams) for caption, reference in pairs]
 
 
 def f1(shared: int, found: int, wanted: int) -> float:
@@ -81,30 +80,33 @@ def _longest_common_subsequence(left: list[str], right: list[str]) -> list[str]:
     return common
 
 
-def _numbered_ngrams(text: str) -> list[set[object]]:
-    """The 1- to 4-grams, with repeats numbered so that intersecting two sets clips the counts."""
+def _numbered_ngrams(text: str, n: int) -> set[object]:
+    """The n-grams, with repeats numbered so that intersecting two sets clips the counts."""
     words = text.split()
-    orders = []
+    grams = words if n == 1 else list(zip(*[words[start:] for start in range(n)], strict=False))
+    numbered: set[object] = set(grams)
+    if len(numbered) < len(grams):
+        seen: dict[object, int] = {}
+        for gram in grams:
+            seen[gram] = repeat = seen.get(gram, -1) + 1
+            if repeat:
+                numbered.add((gram, repeat))
+    return numbered
+
+
+def _bleu(
+    caption: str, reference: str, ngrams: Callable[[str, int], set[object]]
+) -> tuple[float, ...]:
+    matches: list[float] = []
     for n in range(1, 5):
-        grams = list(zip(*[words[start:] for start in range(n)], strict=False))
-        numbered: set[object] = set(grams)
-        if len(numbered) < len(grams):
-            numbered.update((g, k) for g, count in Counter(grams).items() for k in range(1, count))
-        orders.append(numbered)
-    return orders
-
-
-def _bleu(caption: list[set[object]], reference: list[set[object]]) -> tuple[float, ...]:
-    if caption[0].isdisjoint(reference[0]):
+        if not (shared := len(ngrams(caption, n) & ngrams(reference, n))):
+            break  # so no longer n-gram is shared either
+        matches.append(shared)
+    if not matches:
         return 0.0, 0.0
-    length = len(caption[0])
-    precisions = []
-    smoothed = math.log(length) / 5
-    for found, wanted in zip(caption, reference, strict=True):
-        matches: float = len(found & wanted)
-        if not matches:
-            matches = smoothed = smoothed / 2
-        if matches:  # a one-word caption gets no smoothing, and NLTK then skips the order
-            precisions.append(matches / max(1, len(found)))
-    brevity = math.exp(min(0, 1 - len(reference[0]) / length))
+    length = len(ngrams(caption, 1))
+    if length > 1:  # a single word gets no smoothing, and NLTK then skips the longer orders
+        matches += [math.log(length) / 5 / 2**k for k in range(1, 5 - len(matches))]
+    precisions = [count / max(1, length - n) for n, count in enumerate(matches)]
+    brevity = math.exp(min(0, 1 - len(ngrams(reference, 1)) / length))
     return brevity * precisions[0], brevity * math.prod(precisions) ** 0.25
