@@ -4,10 +4,12 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-DATA = Path(os.environ.get("SYNAPSE_TEST_DATA", "../shared/data"))
+DATA = Path(os.environ.get("SYNAPSE_TEST_DATA", "../shared/data")).resolve()
 SYNAPSE = [sys.executable, "-m", "synapse"]
 BASELINE = [sys.executable, str(Path(__file__).with_name("baseline.py"))]
 
@@ -18,3 +20,13 @@ def process_seconds(command: list[object], settings: Mapping[str, object] | None
     started = time.perf_counter()
     subprocess.run(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL, check=True)
     return time.perf_counter() - started
+
+
+@contextmanager
+def scratch_home() -> Iterator[Path]:
+    """Empty stores, out of reach of the user's settings and `.env`, for the rest of the process."""
+    for name in [name for name in os.environ if name.startswith("SYNAPSE_")]:
+        del os.environ[name]
+    with TemporaryDirectory() as folder, chdir(folder):
+        os.environ["SYNAPSE_HOME"] = folder
+        yield Path(folder)

@@ -1,9 +1,7 @@
 // Equation 4, for many trials at once: the edges of meaningful relations among a trial's words,
 // best first. The order is weight, the start's rank, the end's rank, then the relation's name.
-// $words is every word of every trial.
 //
 // :param trials => [{id: 0, words: ['leaf', 'ground', 'tree', 'green', 'piano']}]
-// :param words => ['leaf', 'ground', 'tree', 'green', 'piano']
 // :param relations => ['AtLocation', 'UsedFor', 'HasProperty', 'CapableOf', 'PartOf']
 // :param min_weight => 1.0
 // :param loads => COLLECT { MATCH (source:SynapseSource {name: 'conceptnet'}) RETURN source.load }
@@ -12,7 +10,7 @@ UNWIND trial.words AS word
 WITH word, collect(trial) AS holders
 MATCH (a:Concept {name: word})
 OPTIONAL MATCH (a)-[edge:ASSERTS]->(b:Concept)
-WHERE edge.relation IN $relations AND b.name IN $words AND edge.load IN $loads
+WHERE edge.relation IN $relations AND edge.load IN $loads
   AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
 WITH word, holders, b.name AS other, edge.relation AS relation, edge.weight AS weight
 UNWIND holders AS trial

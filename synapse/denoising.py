@@ -64,7 +64,7 @@ def denoise(
 def reason(record: Record, word: str) -> str:
     """Why a word of a record was kept or dropped."""
     if record["degree"][word]:
-        return "linked" if word in record["kept"] else "weakly supported"
+        return "linked"
     state = "not in the graph" if word in record["unknown"] else "isolated"
     return f"{state}, but protected" if word in record["kept"] else state
 

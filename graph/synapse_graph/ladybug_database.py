@@ -1,5 +1,7 @@
 """One Ladybug database, on disk or in memory: its schema, bulk load and queries."""
 
+import re
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, cast
@@ -51,7 +53,7 @@ class LadybugDatabase:
 
     def run(self, query: str, **parameters: Any) -> Rows:
         try:
-            result = self._connection.execute(query_text(query), parameters)
+            result = self._connection.execute(_without_comments(query), parameters)
             return cast(Rows, cast(ladybug.QueryResult, result).get_all())
         except RuntimeError as error:
             raise StoreError(f"The embedded graph could not run {query}.cypher: {error}") from error
@@ -59,3 +61,9 @@ class LadybugDatabase:
     def close(self) -> None:
         self._connection.close()
         self._database.close()
+
+
+@cache
+def _without_comments(query: str) -> str:
+    """The driver searches a query's text several times a call, comments included."""
+    return re.sub(r"(?m)^//.*\n", "", query_text(query))

@@ -1,0 +1,28 @@
+# Each target sets up .venv first. uv links packages from its cache, so torch downloads only once.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check
+
+demo: .venv/core.done
+	$(BIN)/synapse demo
+
+test: .venv/dev.done
+	$(BIN)/pytest
+
+check: .venv/dev.done
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/core.done: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --editable .
+	@touch $@
+
+.venv/dev.done: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --editable ".[dev]"
+	@touch $@
