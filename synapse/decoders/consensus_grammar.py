@@ -102,7 +102,7 @@ def parse(caption: str) -> Parts:
         if detail[0].startswith(" with") and (second := _SECOND_DETAIL.match(text, at)):
             at = second.end()
             details += [second[0].replace("and", "with", 1), detail[0] + second[0]]
-    setting, predicates = _SETTING.match(text, at), []
+    setting, predicates = _SETTING.match(text, subject.end()), []
     if predicate := _PREDICATE.match(text, at):
         setting = _SETTING.search(text, at, predicate.end() + 1)
         predicates = [predicate[1], " is" + predicate[1]] if singular else [predicate[1]]

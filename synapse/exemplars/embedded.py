@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import numpy as np
@@ -24,13 +24,22 @@ from synapse_graph.atomic import replacing
 from synapse_graph.errors import require_format
 
 
+class _Version(NamedTuple):
+    """What `current.json` holds."""
+
+    format: int
+    version: str  # its folder
+    dimension: int | None
+    fingerprint: str
+
+
 class EmbeddedStore:
     def __init__(self, folder: Path) -> None:
         self.location = str(folder)
         self._folder = folder
         self._pointer = folder / "current.json"
         self._loading = threading.Lock()
-        self._loaded: tuple[dict[str, Any], Catalog] | None = None
+        self._loaded: tuple[_Version, Catalog] | None = None
 
     def read(self) -> Catalog | None:
         with self._loading:
@@ -49,45 +58,40 @@ class EmbeddedStore:
         self._folder.mkdir(parents=True, exist_ok=True)
         previous = self._current()
         version = self._folder / f"version-{uuid4().hex[:12]}"
-        base = self._folder / previous["version"] if previous and change.base else None
+        base = self._folder / previous.version if previous and change.base else None
         try:
             self._write_shard(version / "shard", base, change)
             _write_copy(version, change.entries, _merged_latents(base, change))
+            current = _Version(FORMAT, version.name, change.dimension, fingerprint(change.entries))
             with replacing(self._pointer) as draft:
-                current = {
-                    "format": FORMAT,
-                    "version": version.name,
-                    "dimension": change.dimension,
-                    "fingerprint": fingerprint(change.entries),
-                }
-                draft.write_bytes(orjson.dumps(current))
+                draft.write_bytes(orjson.dumps(current._asdict()))
         finally:
-            in_use = (self._current() or {}).get("version")
+            in_use = self._current()
             for folder in self._folder.glob("version-*"):
-                if folder.name != in_use:
+                if in_use is None or folder.name != in_use.version:
                     shutil.rmtree(folder, ignore_errors=True)
 
     def close(self) -> None:
         self._loaded = None
 
-    def _current(self) -> dict[str, Any] | None:
+    def _current(self) -> _Version | None:
         try:
-            current: dict[str, Any] = orjson.loads(self._pointer.read_bytes())
+            current = orjson.loads(self._pointer.read_bytes())
             require_format(f"The exemplar index in {self.location}", current["format"], FORMAT)
+            return _Version(**current)
         except FileNotFoundError:
             return None
         except (ValueError, KeyError, TypeError) as error:
             raise self._damaged(error) from error
-        return current
 
-    def _load(self, current: dict[str, Any]) -> Catalog:
-        version = self._folder / current["version"]
+    def _load(self, current: _Version) -> Catalog:
+        version = self._folder / current.version
         latents = np.asarray(np.load(version / "latents.npy", mmap_mode="r"))
         entries = list(map(Entry._make, orjson.loads((version / "entries.json").read_bytes())))
         search = MatrixSearch(
             latents, [row for row, e in enumerate(entries) if not e.latent_digest]
         )
-        return Catalog(entries, current["dimension"], current["fingerprint"], search)
+        return Catalog(entries, current.dimension, current.fingerprint, search)
 
     def _write_shard(self, path: Path, base: Path | None, change: Change) -> None:
         """Work on a duplicate, so that a kill cannot harm the shard in use."""
@@ -111,12 +115,12 @@ class EmbeddedStore:
                 f"Qdrant Edge could not write in {self.location} ({error}). The index is unchanged."
             ) from error
 
-    def _restore_copy(self, current: dict[str, Any]) -> None:
+    def _restore_copy(self, current: _Version) -> None:
         """The shard is the record, so a copy that is lost or cut short can be made again."""
         from filelock import FileLock
 
-        version = self._folder / current["version"]
-        blank = np.zeros(current["dimension"] or 0, np.float32)
+        version = self._folder / current.version
+        blank = np.zeros(current.dimension or 0, np.float32)
         latents = {}
         with FileLock(self._folder / "shard.lock"):
             try:
@@ -126,7 +130,7 @@ class EmbeddedStore:
             except Exception as error:
                 raise self._damaged(error) from error
         entries = sorted(latents, key=lambda entry: entry.key)
-        if fingerprint(entries) != current["fingerprint"]:
+        if fingerprint(entries) != current.fingerprint:
             raise self._damaged("trials are missing")
         _write_copy(version, entries, np.stack([latents[entry] for entry in entries]))
 

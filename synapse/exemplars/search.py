@@ -26,7 +26,7 @@ class MatrixSearch:
             scores = block @ self.vectors.T
             scores[:, list(self.blank_rows)] = -np.inf
             for query, rough in zip(block, scores, strict=True):
-                rows = np.argpartition(rough, -limit)[-limit:]
+                rows = np.argpartition(rough, -limit)[len(rough) - limit :]
                 # BLAS rounds differently for each shape of block; this sum does not.
                 cosines = np.einsum("nd,d->n", self.vectors[rows], query, dtype=np.float64)
                 order = np.argsort(-cosines)

@@ -1,6 +1,7 @@
 """The index on a Qdrant server, which does the searching."""
 
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -21,6 +22,7 @@ from synapse_graph.errors import require_format
 
 _QUERIES_A_REQUEST = 64
 _TIMEOUT_SECONDS = 60
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class ServerStore:
@@ -38,15 +40,19 @@ class ServerStore:
     def connect(cls, settings: Settings) -> Self:
         url, key = settings.qdrant_url or "", settings.qdrant_api_key
         try:
-            client = QdrantClient(
-                url=url,
-                api_key=key.get_secret_value() if key else None,
-                timeout=_TIMEOUT_SECONDS,
-                check_compatibility=False,
-            )
-            address = url.replace(urlsplit(url).netloc.rpartition("@")[0] + "@", "")
+            parts = urlsplit(url)
+            with warnings.catch_warnings():
+                if parts.hostname in _LOOPBACK:  # where the key crosses no network
+                    warnings.filterwarnings("ignore", "Api key is used with an insecure")
+                client = QdrantClient(
+                    url=url,
+                    api_key=key.get_secret_value() if key else None,
+                    timeout=_TIMEOUT_SECONDS,
+                    check_compatibility=False,
+                )
         except ValueError as error:
             raise InputError("SYNAPSE_QDRANT_URL is not like http://localhost:6333.") from error
+        address = url.replace(parts.netloc.rpartition("@")[0] + "@", "")  # less any password
         return cls(client, settings.qdrant_collection, address)
 
     def read(self) -> Catalog | None:
@@ -151,7 +157,7 @@ class ServerStore:
                 f"Qdrant at {self._address} answered {error.status_code} {error.reason_phrase}. "
                 + ("Check SYNAPSE_QDRANT_API_KEY." if refused else "Check its address and its log.")
             ) from error
-        except (ApiException, QdrantException, ValueError) as error:
+        except (ApiException, QdrantException, ValueError, AssertionError) as error:
             cause = " ".join(str(error).split())[:120]
             raise StoreError(
                 f"No usable answer from Qdrant at {self._address} ({cause}). "

@@ -33,8 +33,8 @@ def index(
         summary = pipeline.index.summary()
     assert summary is not None
     print(
-        f"Added {report.added:,} trials; {report.updated:,} updated, {report.unchanged:,} "
+        f"Trials: {report.added:,} added, {report.updated:,} updated, {report.unchanged:,} "
         f"unchanged, {report.without_caption:,} skipped for having no reference."
     )
     latents = f"latents of size {summary['dimension']}" if summary["dimension"] else "no latents"
-    print(f"The index holds {summary['count']:,} trials with {latents}: {summary['location']}")
+    print(f"The index holds {summary['count']:,} with {latents}: {summary['location']}")
