@@ -6,30 +6,16 @@ The ideal is ceil(trials / concurrency) replies one after another, with no other
 import argparse
 import json
 import math
-import os
 import random
-import tempfile
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
 from pathlib import Path
 
-from benchmarks.harness import SYNAPSE, process_seconds
+from benchmarks.harness import SYNAPSE, process_seconds, scratch_home
 from synapse import sample
 from synapse.runs import read_run
 from tests.llm_stub import LLMStub, caption_for
 
 DELAY = 0.2
 WORDS = ["dog", "cat", "grass", "ball", "piano", "pizza", "cheese", "boat", "lake", "tree"]
-
-
-@contextmanager
-def scratch_home() -> Iterator[Path]:
-    """Empty stores, out of reach of the user's settings and `.env`, for the rest of the process."""
-    for name in [name for name in os.environ if name.startswith("SYNAPSE_")]:
-        del os.environ[name]
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        os.environ["SYNAPSE_HOME"] = folder
-        yield Path(folder)
 
 
 def measure(decoder: str, trials: int, concurrency: int) -> None:

@@ -7,8 +7,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from benchmarks.harness import DATA, SYNAPSE, process_seconds
-from benchmarks.hosted import scratch_home
+from benchmarks.harness import DATA, SYNAPSE, process_seconds, scratch_home
 from synapse.records import Record
 from synapse.runs import read_run
 from synapse_graph.local_neo4j import LocalNeo4j

@@ -72,14 +72,12 @@ def decode(
 
 @contextmanager
 def saying_what_is_saved() -> Iterator[None]:
-    """Add an exception's notes, which tell how far a run came, to the command's last line."""
+    """On Ctrl-C, print the exception's notes, which tell how far the run came."""
     try:
         yield
     except KeyboardInterrupt as error:
         print("Interrupted.", *getattr(error, "__notes__", ()), file=sys.stderr)
         raise Exit(INTERRUPTED) from None
-    except SynapseError as error:
-        raise SynapseError(" ".join([str(error), *getattr(error, "__notes__", ())])) from None
 
 
 def _report(summary: "RunSummary", output: Path) -> None:
