@@ -51,8 +51,11 @@ def test_every_form_of_call_gives_the_commands_captions(decoder, trials, sample,
     assert chain.batch([]) == []
 
 
-def test_a_stream_arrives_in_pieces(trials, server):
-    assert len([p for p in synapse.caption_chain("openai:stub").stream(trials[0]) if p]) > 1
+def test_a_local_model_streams_its_caption_in_pieces(trials):
+    chain = synapse.caption_chain("huggingface:HuggingFaceTB/SmolLM2-135M-Instruct")
+    pieces = [piece for piece in chain.stream(trials[1]) if piece]
+    assert len(pieces) > 1
+    assert chain.invoke(trials[1]) in "".join(pieces)
 
 
 def test_an_empty_reply_raises_whether_streamed_or_not(trials, server):
@@ -66,7 +69,7 @@ def test_an_empty_reply_raises_whether_streamed_or_not(trials, server):
 
 def test_a_bad_trial_fails_no_other(trials, server):
     chain = synapse.caption_chain("openai:stub")
-    mixed = [trials[0], {"latent": [0, 0, 0, 0]}, trials[1], {"id": "nothing"}]
+    mixed = [trials[0], {"latent": [0, 0, 0, 0]}, trials[1], {"reference": "A dog."}]
     first, zero, second, nothing = chain.batch(mixed, return_exceptions=True)
     assert [first, second] == [caption_for(prompt_of(trial)) for trial in trials[:2]]
     assert isinstance(zero, synapse.InputError)
