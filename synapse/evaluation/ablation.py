@@ -16,7 +16,7 @@ from synapse.evaluation.rows import Run
 from synapse.evaluation.variants import FULL, NOISE, Variant, choose, variants_of
 from synapse.evidence import Evidence
 from synapse.pipeline import Pipeline
-from synapse.records import Record
+from synapse.records import Exemplar, Record
 from synapse.runs import RunSummary, decode_to_file
 from synapse.trials import Trial, TrialLike, as_trial
 
@@ -57,7 +57,7 @@ def ablate(
             pipeline.replace(**variant.changes),
             noise_trials(given, evaluator.settings.seed) if variant.name == NOISE else encoded,
             folder / f"{variant.name}.jsonl",
-            decoder=decoder if decoder.name == CONSENSUS else paid_once,
+            decoder=paid_once,
             overwrite=overwrite,
         )
         paid_once.remember(runs[variant.name].records)
@@ -109,13 +109,14 @@ class _PaidOnce(Decoder):
     def __init__(self, decoder: Decoder) -> None:
         self.name, self.options, self.samples = decoder.name, decoder.options, decoder.samples
         self._decoder = decoder
-        self._known: dict[tuple[str | None, str], Reply] = {}
+        self._known: dict[object, Reply] = {}
 
     def remember(self, records: Iterable[Record]) -> None:
         for record in records:
             if record.get("caption"):
                 reply = {k: v for k, v in record.items() if k in ("caption", "model", "samples")}
-                self._known[record.get("id"), record["prompt"]] = reply | {"reused": True}
+                key = self._key(record.get("id"), record["prompt"], record["exemplars"])
+                self._known[key] = reply | {"reused": True}
 
     def draw(self, requests: Iterable[tuple[Evidence, int]]) -> Iterator[tuple[int, Reply]]:
         known: list[tuple[int, Reply]] = []
@@ -123,7 +124,8 @@ class _PaidOnce(Decoder):
 
         def unknown() -> Iterator[tuple[Evidence, int]]:
             for position, (evidence, sample) in enumerate(requests):
-                if reply := self._known.get((evidence.id, evidence.prompt)):
+                key = self._key(evidence.id, evidence.prompt, evidence.exemplars)
+                if reply := self._known.get(key):
                     known.append((position, reply))
                 else:
                     positions.append(position)
@@ -139,3 +141,8 @@ class _PaidOnce(Decoder):
                 fields = {name: value for name, value in reply.items() if name != "reused"}
                 return super().choose(evidence, [fields])
         return self._decoder.choose(evidence, replies)
+
+    def _key(self, trial: str | None, prompt: str, exemplars: Iterable[Exemplar]) -> object:
+        """`consensus` also weighs how near the exemplars are, which the prompt does not say."""
+        nearness = [exemplar["score"] for exemplar in exemplars] if self.name == CONSENSUS else []
+        return trial, prompt, *nearness

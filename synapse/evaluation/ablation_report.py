@@ -68,15 +68,16 @@ def ablation_tables(summary: Summary, plotted: int = 1) -> list[Table]:
 
 
 def _captions(variants: Summary, metrics: list[str]) -> Table:
-    table = Table("Captions", ["Variant", *(TITLES[metric] for metric in metrics), "Failed"])
+    table = Table("Captions", ["Variant", *(TITLES[metric] for metric in metrics)])
     if not metrics:
         return table
     for name, variant in variants.items():
-        table.rows.append([name, *_marked(variant, metrics), variant["counts"]["failed"]])
+        failed = f" ({count:,} failed)" if (count := variant["counts"]["failed"]) else ""
+        table.rows.append([name + failed, *_marked(variant, metrics)])
     for control in ("no_signal", "shuffled"):
         if entries := variants[FULL]["controls"].get(control):
             scores = [entries.get(metric, {}).get("score") for metric in metrics]
-            table.rows.append([f"({CONTROLS[control]})", *scores, None])
+            table.rows.append([f"({control.replace('_', '-')})", *scores])
     notes = ["▲ and ▼ mark a difference from full whose 95% interval excludes zero."]
     if same := [f"{name} = {v['same_as']}" for name, v in variants.items() if v["same_as"]]:
         notes.append(f"On these trials some variants cannot differ: {', '.join(same)}.")

@@ -17,7 +17,7 @@ FAMILIES: dict[str, dict[str, str]] = {
     "bleu": {"bleu1": "BLEU-1", "bleu4": "BLEU-4"},
     "meteor": {"meteor": "METEOR"},
     "bertscore": {"bertscore": "BERTScore"},
-    "content": {"content_f1": "Content-word F1", "object_named": "True object named"},
+    "content": {"content_f1": "Content word F1", "object_named": "True object named"},
     "judge": {"fluency": "Judged fluency", "adequacy": "Judged adequacy"},
     "keywords": {
         "true_concept_kept": "True concept kept",

@@ -10,6 +10,7 @@ from rich.text import Text
 from synapse.evaluation.tables import Cell, Gain, Marked, Table, show
 
 _COLOURS = {"better": "green", "worse": "red", "unclear": ""}
+_SHORT = 24  # a first column up to this wide is never folded
 _ENDS = 5  # rows shown from each end of a ranked table
 
 
@@ -30,8 +31,12 @@ def print_tables(headline: str, tables: Iterable[Table], footer: str) -> None:
 def _grid(table: Table) -> RichTable:
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, name in enumerate(table.header):
-        justify = "left" if table.is_text(column) else "right"
-        grid.add_column(name, justify=justify, overflow="fold")  # type: ignore[arg-type]
+        grid.add_column(
+            name,
+            justify="left" if table.is_text(column) else "right",
+            overflow="fold",
+            no_wrap=not column and all(len(show(row[0])) <= _SHORT for row in table.rows),
+        )
     rows = table.rows
     if table.ranked and (hidden := len(rows) - 2 * _ENDS) > 1:
         rows = [*rows[:_ENDS], [f"({hidden:,} more)"], *rows[-_ENDS:]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any
 
 from synapse.errors import InputError
 from synapse.settings import Settings, Stream
@@ -39,11 +39,6 @@ def variants_of(settings: Settings, graph_sources: Collection[str]) -> list[Vari
         *(
             Variant(f"m{m}", f"equation 3, m = {m}", {"method": "paper", "protected": m})
             for m in (0, 3, 5)
-        ),
-        *(
-            Variant(f"method_{method}", f"the denoiser {method}", {"method": method})
-            for method in get_args(Settings.model_fields["method"].annotation)
-            if method not in ("paper", "none", settings.method)
         ),
     ]
     if settings.consensus_edges:

@@ -112,6 +112,13 @@ def test_chosen_variants_get_one_comparison_and_report(cli, sample):
     assert "no_exemplars" in Path("out/report.html").read_text(encoding="utf-8")
 
 
+def test_a_variant_is_the_run_that_decode_makes(cli, sample):
+    cli("ablate", sample.TRIALS, "-o", "out")
+    for variant, flags in {"m5": [], "m0": ["-m", 0], "no_facts": ["--without", "facts"]}.items():
+        cli("decode", sample.TRIALS, "-o", f"{variant}.jsonl", *flags)
+        assert read_run(f"{variant}.jsonl") == run_of(variant)
+
+
 def test_trials_with_only_a_label_can_be_ablated(cli, sample, save):
     fields = "id", "stimulus", "label", "reference"
     trials = save([{name: trial[name] for name in fields} for trial in read_run(sample.TRIALS)])
