@@ -24,15 +24,12 @@ def candidates(support: Support, expectation: Expectation) -> Iterator[str]:
         if parts.subject:
             by_head[parts.head, parts.singular].append(parts)
     groups = sorted(by_head.values(), key=len, reverse=True)[:_GROUPS]
-    scenes: Iterable[str] = captions if topic.is_class else ()
-    if topic.subject:  # the captions of other things can still say where it is
+    if topic.subject:
         groups.append([Parts(topic.subject)])
-        scenes = support.backed
-    settings = [parse(scene).setting for scene in scenes]
     # Flickr's captions, among others, put a space before the full stop.
     stop = " ." if any(caption.endswith(" .") for caption in captions) else "."
     for group in groups:
-        yield from (sentence + stop for sentence in _fuse(group, settings, expectation))
+        yield from (sentence + stop for sentence in _fuse(group, topic.settings, expectation))
 
 
 def _fuse(

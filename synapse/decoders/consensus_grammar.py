@@ -49,23 +49,26 @@ _SETTING = re.compile(rf" {_PLACE} {_SITE}{_END}")
 # Further from the subject, "on the ..." tends to place a part of it and not the whole.
 _LAST_SETTING = re.compile(rf" {_PLACE} (?=an? ){_SITE}(?=,$)")
 
+_BACKDROP = re.compile(rf" (?:on|against) a (?:(?:{_COLOR}|wooden) )?(?:surface|background)")
+
 _MASS_NOUNS = frozenset(
-    """bacon basil beef bread broccoli butter celery cereal chalk cheese clay clothing coal coffee
-    corn cotton cream dirt dough equipment fire flour fog foil food furniture garlic ginger grass
-    gravel hair hay honey ice jewelry juice lettuce luggage meat milk money moss mud oil okra paint
-    parsley pasta popcorn pork rain rice salt sand sandpaper sauce seaweed smoke snow soap soil soup
-    spaghetti spinach steam sugar sushi tea toast wallpaper water wheat wine wood wool
-    yogurt""".split()  # noqa: SIM905
+    """bacon basil beef bread broccoli butter calamari celery cereal chalk cheese choy clay clothing
+    coal coffee corn cotton cream dirt dough equipment fire flour fog foil food furniture garlic
+    ginger grass gravel hair hay honey ice jewelry juice lettuce luggage marijuana meat milk money
+    moss mud oil okra paint parsley pasta popcorn pork rain rice salt sand sandpaper sauce seaweed
+    smoke snow soap soil soup spaghetti spinach steam sugar sushi tea toast wallpaper water wheat
+    wine wood wool yogurt""".split()  # noqa: SIM905
 )
 _PAIRS = frozenset(
     """binoculars boots chaps chopsticks glasses gloves goggles headphones jeans pajamas pants
-    pliers scissors shoes shorts skis socks sunglasses tongs trousers tweezers""".split()  # noqa: SIM905
+    pliers scissors shoes shorts skis socks sunglasses tongs trousers
+    tweezers""".split()  # noqa: SIM905
 )
 _NOT_NOUNS = frozenset(
     """asian beautiful big black blond blue bright brown carry catch climb cold colorful dark eat
-    empty fast gray green grey happy high hold hot huge jump large lay lie little long look old
-    open pink play purple red ride run shiny short sit sleep small smile snowy soft stand swim tall
-    throw three tiny two walk wear wet white wooden yellow young""".split()  # noqa: SIM905
+    empty fast gray green grey happy high hold hot huge jump large lay lie little long look old open
+    pink play purple red ride run shiny short sit sleep small smile snowy soft stand swim tall throw
+    three tiny two walk wear wet white wooden yellow young""".split()  # noqa: SIM905
 )
 
 
@@ -102,7 +105,9 @@ def parse(caption: str) -> Parts:
         if detail[0].startswith(" with") and (second := _SECOND_DETAIL.match(text, at)):
             at = second.end()
             details += [second[0].replace("and", "with", 1), detail[0] + second[0]]
-    setting, predicates = _SETTING.match(text, subject.end()), []
+    setting, predicates = _SETTING.match(text, at), []
+    if details and setting and " the " in setting[0]:
+        setting = None
     if predicate := _PREDICATE.match(text, at):
         setting = _SETTING.search(text, at, predicate.end() + 1)
         predicates = [predicate[1], " is" + predicate[1]] if singular else [predicate[1]]
@@ -115,6 +120,11 @@ def parse(caption: str) -> Parts:
         tuple(predicates),
         setting[0] if setting else "",
     )
+
+
+def is_backdrop(setting: str) -> bool:
+    """Whether any thing at all could be pictured there."""
+    return bool(_BACKDROP.fullmatch(setting))
 
 
 def names(concept: str) -> list[str]:

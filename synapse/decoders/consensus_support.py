@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synapse.decoders.consensus_grammar import names, parse, subject_for
+from synapse.decoders.consensus_grammar import is_backdrop, names, parse, subject_for
 from synapse.decoders.consensus_pool import VisiblePool
 from synapse.evidence import Evidence
 from synapse.exemplars.catalog import Hit
@@ -24,6 +24,7 @@ _RANK_DECAY = 0.7
 _ODDS_A_DEVIATION = 0.3  # log odds; deviations, since scores may be cosines or probabilities
 _FACT_FACTOR = 2.0
 _FEW_CAPTIONS = 5
+_LOOK_ALIKES = 20  # of the neighbours
 
 
 class Topic(NamedTuple):
@@ -31,7 +32,7 @@ class Topic(NamedTuple):
 
     captions: list[str]
     subject: str | None = None  # given when the captions are too few to rely on
-    is_class: bool = False  # the captions all show one kind of thing
+    settings: Sequence[str] = ()  # that suit it, whatever their own captions call it
 
 
 def beliefs(evidence: Evidence) -> dict[str, float]:
@@ -63,6 +64,7 @@ class Support:
 
     def __init__(self, evidence: Evidence, pool: VisiblePool, neighbours: Sequence[Hit]) -> None:
         self.beliefs = beliefs(evidence)
+        self._evidence = evidence
         self._pool = pool
         self._about = {concept: pool.about(concept) for concept in self.beliefs}
         self._fit = np.zeros(len(pool.captions))  # log odds: how well each suits all the evidence
@@ -71,17 +73,23 @@ class Support:
             self._fit[about] += self.beliefs[concept]
             shares[about] += self.beliefs[concept] / max(len(about), 1)
 
-        self.backed = {exemplar["caption"]: _EXEMPLAR_WEIGHT for exemplar in evidence.exemplars}
+        # An exemplar without a score was found by the label, and says no more than the label does.
+        scored = (exemplar for exemplar in evidence.exemplars if exemplar["score"] is not None)
+        self.backed = {exemplar["caption"]: _EXEMPLAR_WEIGHT for exemplar in scored}
+        self._alike = list(self.backed)
         if neighbours:
             rows, cosines = zip(*neighbours, strict=True)
             near, odds = pool.of_rows(rows), _log_odds(np.array(cosines))
             self._add(self.backed, near, np.exp(self._fit[near] + odds), _NEIGHBOURS_WEIGHT)
             distinct, nearest = np.unique(near, return_index=True)
             self._fit[distinct] += odds[nearest] - odds.min()
+            self._alike += [pool.captions[at] for at in near[:_LOOK_ALIKES].tolist()]
         about = np.flatnonzero(shares)
         weights = shares[about] * np.exp(self._fit[about])
         best = _heaviest(weights)
         self._add(self.backed, about[best], weights[best], shares[about].sum())
+
+        self._alike += [pool.captions[at] for at in about[best].tolist()]
 
         self.likely = dict(self.backed)
         sample = pool.sample(_PRIOR_CAPTIONS)
@@ -102,10 +110,22 @@ class Support:
             if len(captions) < _FEW_CAPTIONS and (subject := subject_for(concept)):
                 if not is_class:  # "a sail on a boat" is not about a boat
                     naming = [c for c in naming if heads.intersection(content_words(parse(c).head))]
-                return Topic(naming, subject)
+                return Topic(naming, subject, self._borrowed_settings(concept))
             if captions:
-                return Topic(naming if len(naming) > 1 else captions, is_class=is_class)
+                chosen = naming if len(naming) > 1 else captions
+                return Topic(chosen, settings=[parse(c).setting for c in chosen if is_class])
         return Topic(list(self.backed or self.likely))
+
+    def _borrowed_settings(self, concept: str) -> list[str]:
+        """Where the other keywords and the look-alikes are, as far as `concept` could be there too.
+
+        Borrowing freely scores higher, and puts gorillas on plates.
+        """
+        facts = self._evidence.facts
+        places = [f["end"] for f in facts if (f["start"], f["relation"]) == (concept, "AtLocation")]
+        fitting = {word for place in places for word in content_words(place)[-1:]}
+        settings = dict.fromkeys(parse(caption).setting for caption in self._alike)
+        return [s for s in settings if is_backdrop(s) or fitting & {*content_words(s)[-1:]}]
 
     def _add(
         self, to: dict[str, float], captions: np.ndarray, weights: np.ndarray, total: float

@@ -80,7 +80,12 @@ def test_parts_of_two_captions_are_fused(embedded):
 
 
 def test_a_thing_that_no_caption_shows_is_still_named(decoder):
-    assert decoder.caption(Evidence(kept=["otter", "lake"])) == "An otter on a lake."
+    assert decoder.caption(Evidence(kept=["otter", "piano"])) == "An otter."
+
+
+def test_a_fact_lets_it_borrow_a_setting(decoder):
+    evidence = Evidence(kept=["otter", "piano", "lake"], facts=[fact("otter", "lake")])
+    assert decoder.caption(evidence) == "An otter on a lake."
 
 
 def test_coverage_by_the_index_does_not_give_the_answer_away(decoder):
