@@ -123,7 +123,8 @@ def read_arrays(stream: io.BufferedReader, path: Path | str) -> dict[str, Any]:
 
     try:
         with np.lib.npyio.NpzFile(seekable(stream), allow_pickle=False) as archive:
-            all_arrays = all(name.endswith(".npy") for name in archive.zip.namelist())
+            members = archive.zip.namelist() if archive.zip else []
+            all_arrays = all(name.endswith(".npy") for name in members)
             arrays = dict(archive) if all_arrays else {}
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         if "Object arrays" in str(error):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 import polars as pl
 
@@ -117,6 +118,6 @@ def _relations(relations: pl.Series, spellings: dict[str, str]) -> pl.Series:
     """``/r/AtLocation`` and ``at location`` are ``AtLocation``. A new one keeps its first form."""
     names = {}
     for given in relations.unique(maintain_order=True):
-        bare = (given[3:] if given.lower().startswith("/r/") else given).strip("/ ")
+        bare = normalize("NFC", given[3:] if given.lower().startswith("/r/") else given).strip("/ ")
         names[given] = spellings.setdefault(name_key(bare), bare)
     return relations.replace_strict(names, return_dtype=pl.String)

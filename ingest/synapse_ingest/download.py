@@ -27,7 +27,7 @@ def download(url: str, sha256: str, folder: Path) -> Path:
         try:
             return Path(pooch.retrieve(url, f"sha256:{sha256}", FILE_NAME, folder, None, fetch))
         except requests.HTTPError as error:
-            cause = f"the server answered {error.response.status_code}"
+            cause = f"the server answered {getattr(error.response, 'status_code', error)}"
         except requests.RequestException as error:
             cause = f"the connection failed ({type(error).__name__})"
         except ValueError:

@@ -19,6 +19,7 @@ BLOCKS_PER_BATCH = 128
 MAX_LINE_BYTES = 1 << 17
 
 _DUMP_START = re.compile(rb"(\xef\xbb\xbf)?\s*/a/\[[^\t\n]*\t")
+_FOREIGN_URI = r"^/c/([^eE]|.[^nN])"  # most of them, found before the costlier work
 _DUMP_HEADER = b"edge\trelation\tstart\tend\textra_info\n"
 _HUGGING_FACE_NAMES = {"rel": "relation", "arg1": "start", "arg2": "end"}
 _ENDS = ["relation", "start", "end"]
@@ -127,9 +128,11 @@ def _named_batches(tables: Iterable[pl.DataFrame], path: Path) -> Iterator[Batch
         aliases = {old: new for old, new in _HUGGING_FACE_NAMES.items() if new not in table}
         table = table.rename(aliases, strict=False)
         _require_ends(table.columns, path)
-        weight: pl.Expr | pl.Series = pl.lit(None, pl.Float64)
-        if "extra_info" in table:  # Hugging Face's weight column is wrongly 1.0 throughout
-            weight = _weight_in_json()
-        elif "weight" in table:
-            weight = number_column(table, "weight", path)
-        yield Batch(table.select(*_ENDS, weight=weight))
+        # Hugging Face's weight column is wrongly 1.0 throughout, so the JSON comes first.
+        weights: list[pl.Expr | pl.Series] = [_weight_in_json()] if "extra_info" in table else []
+        lines = table.height
+        table = table.remove(pl.any_horizontal(pl.col("start", "end").str.contains(_FOREIGN_URI)))
+        if "weight" in table:
+            weights.append(number_column(table, "weight", path))
+        weight = pl.coalesce(*weights, pl.lit(None, pl.Float64))
+        yield Batch(table.select(*_ENDS, weight=weight), lines - table.height)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import orjson
 
@@ -55,11 +55,11 @@ def _unzipped(file: io.BufferedReader, path: Path | str) -> Iterator[io.Buffered
     try:
         with igzip.open(file) as content:  # type: ignore[no-untyped-call]
             yield cast(io.BufferedReader, content)
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{path} is a truncated or damaged gzip file. Copy it again.") from error
 
 
-def seekable(stream: io.BufferedReader) -> io.BufferedIOBase:
+def seekable(stream: io.BufferedReader) -> BinaryIO:
     """`stream` if it is a plain file, else its content in memory. Parquet and NPZ jump about."""
     plain = isinstance(stream, io.BufferedReader) and stream.seekable()
     return stream if plain else io.BytesIO(stream.read())
@@ -199,7 +199,8 @@ def table_batches(
         for number, row in islice(rows, size):
             numbers.append(number)
             cells += row
-        column = pl.Series(cells, dtype=pl.String).str.strip_chars().replace("", None)
+        column = pl.Series(cells, dtype=pl.String).str.strip_chars("\0").str.strip_chars()
+        column = column.replace("", None)
         batch = {name: column.gather_every(width, at) for at, name in enumerate(names) if name}
         if line_column:
             batch[line_column] = pl.Series(numbers, dtype=pl.Int64)
