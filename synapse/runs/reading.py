@@ -1,6 +1,7 @@
 """Reading a run, ours or another system's."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -15,6 +16,8 @@ from synapse_ingest.tables import json_lines, name_key, open_bytes, table_rows
 
 _FIELDS = {name_key(name): name for name in Record.__annotations__}
 _WORD_LISTS = ("keywords", "kept", "dropped", "unknown", "samples")
+_SPACE_KEPT = ("caption", "reference", "prompt")
+_CONTENT = ("caption", "error", "reference", "true_label", "label")
 _NESTED = {"facts": list, "exemplars": list, "degree": dict, "tokens": dict}
 
 
@@ -37,7 +40,14 @@ def read_run(path: Path | str) -> list[Record]:
         else:
             names, cells = table_rows(stream, path, list(_FIELDS.values()))
             rows = ((number, dict(zip(names, row, strict=True))) for number, row in cells)
-        records = [as_record(row, f"{path}, line {number}") for number, row in rows]
+        records = []
+        for number, row in rows:
+            records.append(record := as_record(row, f"{path}, line {number}"))
+            if not any(record.get(name) for name in _CONTENT) and "kept" not in record:
+                raise InputError(
+                    f"{path}, line {number}: no caption, reference, label or error. "
+                    "If it is a total or a note, remove it."
+                )
     if not records:
         raise InputError(f"{path} holds no records.")
     if (manifest := read_manifest(path)) and manifest["trials"] != len(records):
@@ -89,9 +99,8 @@ def _value(name: str, value: Any) -> Any:
     else:
         if type(value) in (int, float):  # pandas turns integers with a gap into floats
             value = str(value).removesuffix(".0")
-        valid = isinstance(value, str)
-        if valid and name not in ("caption", "reference", "prompt"):
-            value = value.strip()
+        if valid := isinstance(value, str):
+            value = unicodedata.normalize("NFC", value if name in _SPACE_KEPT else value.strip())
     if not valid:
         raise InputError(f"{name} cannot be {value!r:.60}.")
     return value

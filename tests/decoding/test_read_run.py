@@ -39,8 +39,9 @@ TABLE = pd.DataFrame(RECORDS)
         ("run.jsonl", TABLE.to_json(orient="records", lines=True).encode()),
         ("run.csv", TABLE.to_csv().encode()),
         ("run.csv", f"My run\n\n{TABLE.to_csv(sep=';', decimal=',', index=False)}".encode()),
+        ("run.jsonl", CLEAN.replace("é", "e\u0301").encode()),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_run_as_people_save_it(name, content):
     Path(name).write_bytes(content)
@@ -55,8 +56,9 @@ def test_a_run_as_people_save_it(name, content):
         ('{"caption": ["a"]}', r"line 1: caption cannot be \['a'\]"),
         ('{"kept": [1]}', "line 1: kept cannot be"),
         ('{"caption": "a", "Caption": "b"}', "caption is given twice"),
+        (CLEAN + '{"id": "Total", "label_confidence": 0.5}', "line 3: no caption"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_run_names_its_fault(content, message):
     Path("run.jsonl").write_text(content, encoding="utf-8")
