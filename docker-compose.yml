@@ -14,6 +14,10 @@ services:
       NEO4J_server_memory_pagecache_size: 1g
       NEO4J_dbms_usage__report_enabled: "false"
       NEO4J_client_allow__telemetry: "false"
+      # Keeps Browser from loading its analytics scripts.
+      NEO4J_dbms_security_http__static__content__security__policy__header: >-
+        default-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none';
+        connect-src 'self' ws://127.0.0.1:7687 ws://localhost:7687
     ports:
       - 127.0.0.1:7474:7474
       - 127.0.0.1:7687:7687

@@ -22,29 +22,33 @@ def denoising_queries(pipeline: Pipeline, keywords: Sequence[str]) -> list[str]:
     return store.transcript
 
 
-def drawing_query(pipeline: Pipeline, explanation: Explanation) -> str:
-    """The query that makes Browser draw the trial's subgraph."""
-    parameters = {
-        "words": [word["concept"] for word in explanation["words"] if word["concept"]],
-        "min_weight": pipeline.settings.min_weight,
-        "sources": pipeline.settings.graph_sources,
-    }
-    return pasteable("browser_subgraph", parameters)
-
-
-def style_command() -> str:
-    """The command that makes Browser caption nodes by name, and edges by relation."""
+def browser_steps(pipeline: Pipeline, explanation: Explanation) -> list[str]:
+    """What to run in Browser, one after the other: it draws only a query that runs alone."""
     style = (files("synapse_cypher") / "synapse.grass").read_text(encoding="utf-8")
-    return ":style " + " ".join(style.split())
+    parameters = _parameter_lines(
+        {
+            "words": [word["concept"] for word in explanation["words"] if word["concept"]],
+            "min_weight": pipeline.settings.min_weight,
+            "sources": pipeline.settings.graph_sources,
+        }
+    )
+    return [
+        " ".join([":style", *style.split()]),
+        ":config autoComplete: false",  # or Browser adds the lighter edges among the words too
+        parameters,
+        _statement("browser_subgraph"),
+    ]
 
 
-def pasteable(query: str, parameters: Mapping[str, Any]) -> str:
-    """``cypher/<query>.cypher``, with real `:param` lines in place of its examples."""
-    lines = [f":param {name} => {_literal(value)};" for name, value in parameters.items()]
-    examples = ("// :param", "//\n")
-    text = query_text(query).splitlines(keepends=True)
-    body = "".join(line for line in text if not line.startswith(examples))
-    return "\n".join([*lines, f"{body.rstrip()};"])
+def _parameter_lines(parameters: Mapping[str, Any]) -> str:
+    return "\n".join(f":param {name} => {_literal(value)};" for name, value in parameters.items())
+
+
+def _statement(query: str) -> str:
+    """``cypher/<query>.cypher`` without its example parameters."""
+    lines = query_text(query).splitlines()
+    kept = (line for line in lines if line not in ("", "//") and not line.startswith("// :param"))
+    return "\n".join(kept) + ";"
 
 
 def _literal(value: Any) -> str:
@@ -64,5 +68,5 @@ class _Transcribed:
         self.transcript: list[str] = []
 
     def run(self, query: str, **parameters: Any) -> Rows:
-        self.transcript.append(pasteable(query, parameters))
+        self.transcript.append(f"{_parameter_lines(parameters)}\n{_statement(query)}")
         return self._store.run(query, **parameters)

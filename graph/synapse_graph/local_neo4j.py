@@ -44,7 +44,7 @@ dbms.security.http_static_content_security_policy_header={browser_policy}
 # Community Edition has no switch for Browser's calls to other hosts, so the web browser stops them.
 _BROWSER_POLICY = (
     "default-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; "
-    "connect-src 'self' ws://{host}:{bolt_port}"
+    "connect-src 'self' ws://{host}:{bolt_port} ws://localhost:{bolt_port}"
 )
 
 

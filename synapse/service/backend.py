@@ -11,6 +11,7 @@ from synapse.errors import InputError
 from synapse.evidence import Evidence
 from synapse.pipeline import Pipeline
 from synapse.records import Record
+from synapse.service.batching import Batcher
 from synapse.service.metrics import Metrics
 from synapse.service.schemas import DenoiseOptions
 from synapse.service.settings import ServiceSettings
@@ -27,6 +28,7 @@ class Backend:
     def __init__(self, settings: Settings, limits: ServiceSettings) -> None:
         self.limits = limits
         self.metrics = Metrics()
+        self.batcher = Batcher()
         self.pipeline = Pipeline(settings)
         names = dict.fromkeys([settings.decoder, CONSENSUS, *limits.allowed_decoders])
         self.decoders = {name: load_decoder(name, self.pipeline.index) for name in names}
@@ -37,10 +39,13 @@ class Backend:
             Vocabulary.load(settings.vocabulary)
         self._llm_threads = CapacityLimiter(_WAITING_FOR_LLM)
 
-    def pipeline_for(self, options: DenoiseOptions) -> Pipeline:
+    async def pipeline_for(self, options: DenoiseOptions) -> Pipeline:
         changes = options.model_dump(exclude_none=True, exclude={"decoder"})
         if changes.get("top_k", 0) > self.limits.max_keywords:
             raise InputError(f"top_k is over the limit of {self.limits.max_keywords:,} keywords.")
+        graph = self.pipeline.graph
+        if options.consensus_edges and "consensus" not in await self.in_thread(graph.sources):
+            raise InputError("Option consensus_edges: the graph here has no co-occurrence edges.")
         return self.pipeline.replace(**changes) if changes else self.pipeline
 
     def decoder(self, name: str | None) -> Decoder:

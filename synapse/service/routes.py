@@ -27,9 +27,12 @@ router = APIRouter(prefix="/v1")
 async def denoise(request: Request, options: Annotated[DenoiseOptions, Query()]) -> Response:
     """Kept and dropped words, degrees and facts: the records of `synapse denoise --json`."""
     backend: Backend = request.app.state.backend
-    pipeline = backend.pipeline_for(options)
+    pipeline = await backend.pipeline_for(options)
     body = await read_json(request, backend.limits)
-    records = await backend.in_thread(lambda: pipeline.denoise(trials_of(body, backend.limits)))
+    if isinstance(body, dict) and backend.batcher.takes(trial := trial_of(body, backend.limits)):
+        records = [await backend.batcher.denoise(pipeline, str(request.query_params), trial)]
+    else:
+        records = await backend.in_thread(lambda: pipeline.denoise(trials_of(body, backend.limits)))
     backend.metrics.trials.labels("denoised").inc(len(records))
     return _json(records if isinstance(body, list) else records[0])
 
@@ -43,7 +46,7 @@ async def denoise(request: Request, options: Annotated[DenoiseOptions, Query()])
 async def decode(request: Request, options: Annotated[DecodeOptions, Query()]) -> Response:
     """Captions: the records of `synapse decode`. A trial that failed has `error` and no caption."""
     backend: Backend = request.app.state.backend
-    pipeline, decoder = backend.pipeline_for(options), backend.decoder(options.decoder)
+    pipeline, decoder = await backend.pipeline_for(options), backend.decoder(options.decoder)
     body = await read_json(request, backend.limits)
 
     def work() -> list[Record]:
@@ -65,7 +68,7 @@ async def decode(request: Request, options: Annotated[DecodeOptions, Query()]) -
 async def explain_trial(request: Request, options: Annotated[DecodeOptions, Query()]) -> Response:
     """Every stage of one trial, or of one record of a run, with the edges among its words."""
     backend: Backend = request.app.state.backend
-    pipeline, decoder = backend.pipeline_for(options), backend.decoder(options.decoder)
+    pipeline, decoder = await backend.pipeline_for(options), backend.decoder(options.decoder)
     trial = trial_of(await read_json(request, backend.limits), backend.limits)
     return _json(await backend.in_thread(lambda: explain(pipeline, trial, decoder), decoder))
 

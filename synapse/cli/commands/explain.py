@@ -96,12 +96,11 @@ def _settings_of(run: Path, settings: "Settings", flags: dict[str, Any]) -> "Set
 
 
 def _print_cypher(pipeline: "Pipeline", explanation: "Explanation", drawing: bool) -> None:
-    from synapse.explain_cypher import denoising_queries, drawing_query, style_command
+    from synapse.explain_cypher import browser_steps, denoising_queries
 
     if drawing:
         print("Run each block by itself in Neo4j Browser, as it draws only then.", file=sys.stderr)
-        parameters, query = drawing_query(pipeline, explanation).split("\n//", 1)
-        blocks = [style_command(), parameters, f"//{query}"]
+        blocks = browser_steps(pipeline, explanation)
     else:
         blocks = denoising_queries(pipeline, explanation["record"].get("keywords", []))
     print(*blocks, sep="\n\n")

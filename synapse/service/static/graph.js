@@ -1,7 +1,7 @@
 // Draws an explanation's subgraph. Shape and border tell the words apart, as well as colour.
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-const ROW = { words: 5, height: 46, gap: 16 };
+const ROW = { words: 7, height: 46, gap: 16 };
 
 const cy = cytoscape({
   container: document.getElementById("graph"),
@@ -75,6 +75,9 @@ function arrange() {
     name: "cose", animate: false, fit: false, componentSpacing: 70, gravity: 0.4,
     idealEdgeLength: () => 110, nodeRepulsion: () => 400000, nodeOverlap: 40,
   }).run();
+  const box = linked.boundingBox(); // stretched to the panel's shape, which gives labels room
+  const stretch = Math.min(Math.max((1.15 * cy.width() / cy.height()) * box.h / box.w, 1), 2);
+  linked.positions((node) => ({ x: node.position("x") * stretch, y: node.position("y") }));
 
   const { x1, w, y2 } = linked.boundingBox();
   const alone = cy.nodes().difference(linked);

@@ -73,7 +73,7 @@ function show(explanation) {
   $("prompt").textContent = now.prompt;
   $("words").replaceChildren(...words.map(({ word, score, degree, status, reason }, rank) => {
     const chip = Object.assign(element("span", word), { className: status });
-    const cells = [rank + 1, chip, score?.toFixed(3) ?? "", degree, `${status}: ${reason}`];
+    const cells = [rank + 1, chip, score?.toFixed(3) ?? "", degree, status, reason];
     return element("tr", ...cells.map((cell) => element("td", cell)));
   }));
 }

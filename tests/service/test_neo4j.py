@@ -1,0 +1,87 @@
+"""A real Neo4j besides decoding: starting it, pasted Cypher, Browser and py2neo."""
+
+import re
+import socket
+
+import py2neo
+import pytest
+from playwright.sync_api import expect
+
+from synapse.errors import InputError
+from synapse.explain_py2neo import to_py2neo
+from synapse.pipeline import Pipeline
+from synapse_graph.local_neo4j import LocalNeo4j, free_port, missing_tool
+from synapse_graph.queries import query_text
+
+
+def paste(cypher, text):
+    """Run a query with its `:param` lines, whose values the server evaluates, as for Browser."""
+    lines = re.findall(r"^:param (\w+) => (.*);$", text, re.MULTILINE)
+    parameters = {name: cypher(f"RETURN {value}")[0][0] for name, value in lines}
+    return parameters, cypher(re.sub(r"^:param.*", "", text, flags=re.MULTILINE), **parameters)
+
+
+def test_the_printed_cypher_gives_the_answer(empty_neo4j, sample, cli):
+    odd = ['a"b', "it's\\u0022\\", "x}]=>猫", "y\x1b"]
+    printed = cli("explain", "moss", "forest", "clock", *odd, "--cypher").out
+    results = [paste(empty_neo4j, block) for block in printed.split("\n\n")]
+    assert set(results[0][0]["words"]) == {"moss", "forest", "clock", *odd}
+    assert sorted(results[0][1]) == [["clock"], ["forest"], ["moss"]]
+    assert any(row[-4:] == ["moss", "AtLocation", "forest", 1.5] for row in results[-1][1])
+
+
+def test_browser_draws_names_and_relations(empty_neo4j, neo4j_server, sample, cli, tab):
+    def run(text):
+        frames = tab.get_by_test_id("frame").count()
+        tab.locator("#monaco-main-editor").click()
+        tab.keyboard.insert_text(text.strip())
+        tab.get_by_test_id("editor-Run").click()
+        expect(tab.get_by_test_id("frame")).to_have_count(frames + 1)
+        frame = tab.get_by_test_id("frame").first
+        if text.count(";\n"):
+            expect(frame.get_by_title("Status: success")).to_have_count(text.count(";"))
+        return frame
+
+    def drawn(frame, kind):
+        frame.locator("g.node").first.wait_for()
+        return sorted(text.strip() for text in frame.locator(f"g.{kind}").all_text_contents())
+
+    tab.goto(neo4j_server.browser_url)
+    tab.get_by_test_id("username").fill("neo4j")
+    tab.get_by_test_id("password").fill(neo4j_server.password)
+    tab.get_by_test_id("connect").click()
+    tab.get_by_text("Connection credentials are").wait_for()
+
+    steps = cli("explain", "mushroom", "forest", "moss", "--min-weight", 2, "--browser").out
+    *_, frame = map(run, steps.strip().split("\n\n"))
+    assert drawn(frame, "node") == ["forest", "moss", "mushroom"]
+    assert drawn(frame, "relationship") == ["AtLocation"]  # not the lighter one from moss
+
+    run(":param word => 'piano';\n:param limit => 2;")
+    frame = run(query_text("browser_neighbourhood"))
+    assert drawn(frame, "node") == ["key", "music", "piano"]
+    assert drawn(frame, "relationship") == ["PartOf", "UsedFor"]
+
+
+def test_py2neo_saves_a_subgraph_beside_the_store(empty_neo4j, neo4j_server, sample):
+    graph = py2neo.Graph(neo4j_server.uri, auth=("neo4j", neo4j_server.password))
+    with Pipeline() as pipeline:
+        graph.create(to_py2neo(pipeline.replace(protected=0), "moss, forest, clock"))
+    graph.service.connector.close()
+    saved = "MATCH (a:Keyword)-[edge]->(b) RETURN a.word, type(edge), b.word, edge.weight"
+    assert empty_neo4j(saved) == [["moss", "AtLocation", "forest", 1.5]]
+    assert empty_neo4j("MATCH (a:Keyword {status: 'dropped'}) RETURN a.word") == [["clock"]]
+    assert empty_neo4j("MATCH (a:Concept {name: 'moss'}) RETURN count(a)") == [[1]]
+
+
+def test_the_command_names_what_is_in_its_way(neo4j_server, cli, home, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Port {port} is taken" in cli("neo4j", "--bolt-port", port, status=1).err
+    password = home / "neo4j" / "password"
+    assert (len(password.read_text()), password.stat().st_mode & 0o077) == (32, 0)
+    with pytest.raises(InputError, match="8 or more"):
+        LocalNeo4j(home / "other", "short", free_port()).start()
+    monkeypatch.setenv("PATH", "")
+    assert "Java" in missing_tool()
+    assert "Java" in cli("neo4j", status=1).err
