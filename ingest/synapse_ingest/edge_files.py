@@ -2,10 +2,11 @@
 
 import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,14 @@ import polars as pl
 from synapse_graph.errors import InputError
 from synapse_ingest.tables import name_key, number_column, seekable, table_batches
 
-BLOCK_BYTES = 1 << 20  # small enough to stay in the processor's cache
-BLOCKS_PER_BATCH = 128
-MAX_LINE_BYTES = 1 << 17
+BLOCK_BYTES = 1 << 22
+BLOCKS_PER_BATCH = 32
+MAX_LINE_BYTES = 1 << 20
+THREADS = 2
 
 _DUMP_START = re.compile(rb"(\xef\xbb\xbf)?\s*/a/\[[^\t\n]*\t")
 _FOREIGN_URI = r"^/c/([^eE]|.[^nN])"  # most of them, found before the costlier work
-_DUMP_HEADER = b"edge\trelation\tstart\tend\textra_info\n"
+_DUMP_HEADER = b"relation\tstart\tend\textra_info"
 _HUGGING_FACE_NAMES = {"rel": "relation", "arg1": "start", "arg2": "end"}
 _ENDS = ["relation", "start", "end"]
 _KNOWN = [*_ENDS, "weight", *_HUGGING_FACE_NAMES, "extra_info"]
@@ -50,53 +52,65 @@ def _weight_in_json() -> pl.Expr:
 
 
 def _dump_batches(stream: io.BufferedReader, path: Path) -> Iterator[Batch]:
-    blocks = _whole_lines(stream, path)
-    with ThreadPoolExecutor(2) as sifters:  # they work while this thread unzips
-        while sifted := list(sifters.map(_english_lines, islice(blocks, BLOCKS_PER_BATCH))):
-            english, counts = zip(*sifted, strict=True)
-            try:
-                cells = pl.read_csv(
-                    b"".join([_DUMP_HEADER, *english]),
-                    separator="\t",
-                    quote_char=None,
-                    infer_schema=False,
-                    truncate_ragged_lines=True,
-                )
-            except pl.exceptions.ComputeError as error:
-                raise InputError(f"{path} is not UTF-8 text. Copy it again.") from error
-            yield Batch(cells.select(*_ENDS, _weight_in_json()), sum(counts) - cells.height)
+    """Threads take turns to unzip a block, and each sifts its own while that is still in cache."""
+    turn = Lock()
+
+    def read_batch() -> Batch | None:
+        buffer = bytearray(BLOCK_BYTES + MAX_LINE_BYTES + 8)
+        english, lines = [_DUMP_HEADER], 0
+        for _ in range(BLOCKS_PER_BATCH):
+            with turn:
+                size = _read_whole_lines(stream, buffer, path)
+            if not size:
+                break
+            found, count = _english_lines(buffer, size)
+            english += found
+            lines += count
+        try:
+            text = b"\n".join(english)
+            cells = pl.read_csv(text, separator="\t", quote_char=None, infer_schema=False)
+        except pl.exceptions.ComputeError as error:
+            raise InputError(f"{path} is not UTF-8 text. Copy it again.") from error
+        rows = cells.select(*_ENDS, _weight_in_json())
+        return Batch(rows, lines - rows.height) if lines or size else None
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        pending = deque(pool.submit(read_batch) for _ in range(THREADS + 1))
+        while pending:
+            if batch := pending.popleft().result():
+                pending.append(pool.submit(read_batch))
+                yield batch
 
 
-def _whole_lines(stream: io.BufferedReader, path: Path) -> Iterator[bytearray]:
-    while stream.peek(1):
-        block = bytearray(BLOCK_BYTES + MAX_LINE_BYTES)  # with room to end its last line in place
-        size = stream.readinto(memoryview(block)[:BLOCK_BYTES])
-        block[size:] = stream.readline(MAX_LINE_BYTES)
-        if not block.endswith(b"\n"):
-            if stream.peek(1) or not block.rstrip(b' "').endswith((b"}", b"\n")):
-                raise InputError(f"{path} breaks off in the middle of a line. Copy it again.")
-            block += b"\n"
-        yield block
+def _read_whole_lines(stream: io.BufferedReader, buffer: bytearray, path: Path) -> int:
+    """Fill the start of `buffer` with lines, and return their size: 0 at the end of the file."""
+    size = stream.readinto(memoryview(buffer)[:BLOCK_BYTES])
+    if not size:
+        return 0
+    rest = stream.readline(MAX_LINE_BYTES)
+    if not rest.endswith(b"\n"):
+        if stream.peek(1) or not (buffer[:size] + rest).rstrip(b' "').endswith((b"}", b"\n")):
+            raise InputError(f"{path} breaks off in the middle of a line. Copy it again.")
+        rest += b"\n"
+    buffer[size : size + len(rest)] = rest
+    return size + len(rest)
 
 
-def _english_lines(block: bytearray) -> tuple[bytes, int]:
-    """The lines of `block` between English concepts, and how many lines it has that hold a tab.
+def _english_lines(buffer: bytearray, size: int) -> tuple[list[bytearray], int]:
+    """The lines between English concepts, less their first cell, and a count of all lines.
 
-    Nine lines in ten are foreign, and finding that out from the bytes after each tab takes
+    Nine lines in ten are foreign. Reading the bytes at each tab as one integer finds that out in
     half the time of parsing them.
     """
-    codes = np.frombuffer(block, np.uint8)
-    breaks = np.flatnonzero(codes <= ord("\n"))
-    is_tab = codes[breaks] == ord("\t")
-    line_starts = np.append(0, breaks[~is_tab] + 1)
-    cells = np.flatnonzero(codes.take(breaks + 4, mode="clip") == ord("e"))  # most fail here
-    for offset, code in enumerate(b"\t/c/en/"):
-        cells = cells[codes.take(breaks[cells] + offset, mode="clip") == code]
-    two_in_a_row = cells[1:][np.diff(cells) == 1]
-    following = np.searchsorted(line_starts, breaks[two_in_a_row])
-    spans = zip(line_starts[following - 1].tolist(), line_starts[following].tolist(), strict=True)
-    english = b"".join([block[start:end] for start, end in spans])
-    return english, int(np.count_nonzero(is_tab[:-1] & ~is_tab[1:]))
+    breaks = np.flatnonzero(np.frombuffer(buffer, np.uint8, size) <= ord("\n"))
+    eight_bytes = np.ndarray(size, "<u8", buffer, strides=1)[breaks]
+    is_tab = eight_bytes.astype(np.uint8) == ord("\t")
+    english = eight_bytes << 8 == int.from_bytes(b"\0\t/c/en/", "little")
+    relation = np.flatnonzero(english[1:-2] & english[2:-1])  # the two cells after it are English
+    line_end = relation + 3 + is_tab[relation + 3]
+    spans = zip((breaks[relation] + 1).tolist(), breaks[line_end].tolist(), strict=True)
+    lines = np.count_nonzero(is_tab[:-1] & ~is_tab[1:])
+    return [buffer[start:end] for start, end in spans], int(lines)
 
 
 def _parquet_tables(stream: io.BufferedReader, path: Path) -> Iterator[pl.DataFrame]:
