@@ -2,34 +2,19 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from synapse.errors import InputError, StoreError
+from synapse_graph.atomic import replacing
 from synapse_graph.errors import require_format
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def save_checkpoint(
@@ -39,11 +24,11 @@ def save_checkpoint(
     folder.mkdir(parents=True, exist_ok=True)
     content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
     weights = f"weights-{hashlib.sha256(content).hexdigest()[:12]}.safetensors"
-    with replacing(folder / weights) as file:
-        file.write(content)
+    with replacing(folder / weights) as draft:
+        draft.write_bytes(content)
     manifest = {"kind": kind, "format_version": FORMAT_VERSION, "weights": weights, **config}
-    with replacing(folder / MANIFEST) as file:
-        file.write(json.dumps(manifest, indent=1).encode())
+    with replacing(folder / MANIFEST) as draft:
+        draft.write_bytes(json.dumps(manifest, indent=1).encode())
     for old in set(folder.glob(f"weights-{'[0-9a-f]' * 12}.safetensors")) - {folder / weights}:
         old.unlink()
 

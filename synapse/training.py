@@ -19,9 +19,10 @@ from lightning.pytorch.utilities import rank_zero_only
 from pydantic import Field
 from torch.utils.data import DataLoader, Sampler
 
-from synapse.checkpoints import FORMAT_VERSION, MANIFEST, read_manifest, replacing, save_checkpoint
+from synapse.checkpoints import FORMAT_VERSION, MANIFEST, read_manifest, save_checkpoint
 from synapse.errors import InputError, StoreError, SynapseError
 from synapse.settings import SynapseSettings
+from synapse_graph.atomic import replacing
 from synapse_graph.errors import require_format
 from synapse_graph.progress import progress
 
@@ -121,7 +122,8 @@ class Training:
         if self.is_main:
             save_checkpoint(self.folder, self.kind, {"recipe": self.recipe, **config}, arrays)
             for path in self._progress_files:
-                path.unlink(missing_ok=True)
+                for file in (path, *self.folder.glob(f".*.{path.name}")):  # and a kill's drafts
+                    file.unlink(missing_ok=True)
 
     def _is_ours(self, recipe: Mapping[str, Any], what: str) -> bool:
         changed = [name for name, value in self.recipe.items() if recipe.get(name) != value]
@@ -240,6 +242,9 @@ class _Keeper(lightning.Callback):
         checkpoint.update(format_version=FORMAT_VERSION, recipe=self.recipe, best=vars(self.best))
 
     def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
+        now, then = pl_module.state_dict(), checkpoint["state_dict"]
+        if {k: v.shape for k, v in now.items()} != {k: v.shape for k, v in then.items()}:
+            raise InputError(f"{self.path} is of another network. Delete it to train afresh.")
         self.best = _Best(**checkpoint["best"])
 
     def _is_stale(self, epoch: int) -> bool:
@@ -250,7 +255,7 @@ class _ResumeFiles(TorchCheckpointIO):
     """Lightning's checkpoints, replaced atomically and read without running code."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
-        with replacing(Path(path)) as file:
+        with replacing(Path(path)) as draft, draft.open("wb") as file:
             torch.save(checkpoint, file)
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:

@@ -84,6 +84,8 @@ class Alignment(lightning.LightningModule):
 
     def training_step(self, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
         eeg, targets, classes = batch
+        if self.training:  # responses and markers both jitter
+            eeg = eeg.roll(int(torch.randint(-1, 2, ())), dims=2)
         latents, logits = self.encoder(eeg)
         distance: Tensor = (latents - targets).square().sum()
         confusion = functional.cross_entropy(

@@ -2,11 +2,15 @@
 
 import json
 import pkgutil
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import mne
 import numpy as np
 import safetensors.torch
 import torch
@@ -21,51 +25,78 @@ from synapse.settings import SynapseSettings
 from synapse.trials import Trial
 from synapse_graph.progress import progress
 
+FEATURES = 128
 _VALUES_IN_A_BATCH = 1 << 19
 
 
-class Classified(nn.Module):
-    """Any encoder, with a linear classifier on its latent."""
+class WithHeads(nn.Module):
+    """Any module that gives features, with linear heads for the latent and for the class."""
 
     def __init__(self, body: nn.Module, n_outputs: int, n_classes: int) -> None:
         super().__init__()
         self.body = body
-        self.classifier = nn.Linear(n_outputs, n_classes)
+        self.projector = nn.Linear(FEATURES, n_outputs)
+        self.classifier = nn.Linear(FEATURES, n_classes)
+        # Random heads would drown the faint signal of EEG in their own error at the start.
+        nn.init.zeros_(self.projector.weight)
+        nn.init.zeros_(self.classifier.weight)
 
     def forward(self, eeg: Tensor) -> tuple[Tensor, Tensor]:
-        latents = self.body(eeg)
-        return latents, self.classifier(latents)
+        features = self.body(eeg)
+        return self.projector(features), self.classifier(features)
 
 
-def build_encoder(name: str, signal: Signal, n_outputs: int, n_classes: int) -> nn.Module:
+Encoder = ChannelNet | WithHeads
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Braindecode warns about its own code, and through MNE's log on standard output."""
+    with warnings.catch_warnings(action="ignore"), mne.use_log_level("ERROR"):
+        yield
+
+
+@_quietly()
+def build_encoder(name: str, signal: Signal, n_outputs: int, n_classes: int) -> Encoder:
     """A module from EEG (batch, n_chans, n_times) to latents (batch, n_outputs) and logits."""
-    shape = {"n_chans": signal.n_chans, "n_times": signal.n_times, "n_outputs": n_outputs}
-    n_classes = max(1, n_classes)
+    n_chans, n_times, n_classes = signal.n_chans, signal.n_times, max(1, n_classes)
     if name == "channelnet":
-        return ChannelNet(**shape, n_classes=n_classes)
-    if name == "eegnet":
-        from braindecode.models import EEGNet
-
-        factory = EEGNet
-    else:
-        try:
-            factory = pkgutil.resolve_name(name)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(
-                f"Cannot import the encoder {name} ({error}). Give eegnet, channelnet, the folder "
-                "of a Thought2Text checkpoint, or module:Class with the module on PYTHONPATH."
-            ) from error
+        return ChannelNet(n_chans, n_times, n_outputs, n_classes)
     try:
-        body = factory(**shape).eval()
-        found = tuple(body(torch.zeros(2, signal.n_chans, signal.n_times)).shape)
+        factory = _eegnet(signal) if name == "eegnet" else pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        if name == "eegnet":
+            raise
+        raise InputError(
+            f"Cannot import the encoder {name} ({error}). Give eegnet, channelnet, the folder "
+            "of a Thought2Text checkpoint, or module:Class with the module on PYTHONPATH."
+        ) from error
+    try:
+        body = factory(n_chans=n_chans, n_times=n_times, n_outputs=FEATURES).eval()
+        found = tuple(body(torch.zeros(2, n_chans, n_times)).shape)
     except (TypeError, ValueError, RuntimeError, AttributeError) as error:
         raise InputError(
-            f"The encoder {name} cannot be built for {signal.n_chans} channels x {signal.n_times} "
-            f"samples: {' '.join(str(error).split())}"
+            f"The encoder {name} cannot be built for {n_chans} channels x {n_times} samples: "
+            + " ".join(str(error).split())
         ) from error
-    if found != (2, n_outputs):
-        raise InputError(f"The encoder {name} gives the shape {found}, not {(2, n_outputs)}.")
-    return Classified(body, n_outputs, n_classes)
+    if found != (2, FEATURES):
+        raise InputError(f"The encoder {name} gives the shape {found}, not {(2, FEATURES)}.")
+    return WithHeads(body, n_outputs, n_classes)
+
+
+def _eegnet(signal: Signal) -> Callable[..., nn.Module]:
+    """EEGNet with short kernels and 30 ms of pooling, since evoked peaks are brief."""
+    from braindecode.models import EEGNet
+
+    step = max(1, round((signal.sfreq or 128) / 32))
+    return partial(
+        EEGNet,
+        kernel_length=4 * step,
+        pool1_kernel_size=step,
+        depthwise_kernel_length=4,
+        pool2_kernel_size=1,
+        drop_prob=0.5,
+    )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Applying a trained front end. Torch is imported only when a trial has `eeg`."""
 
 import math
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -38,6 +39,7 @@ class Frontend:
         self.signal = Signal(**config["signal"]) if config["signal"] else None
         self.vocabulary = Vocabulary(config["words"], arrays["refiner.vocab_matrix"])
         self._arrays = arrays
+        self._loading = threading.Lock()
         # In double precision, the size of a batch has no effect on the order of the words.
         self._projector = [
             arrays[f"refiner.projector.{layer}.{part}"].astype(float)
@@ -61,7 +63,9 @@ class Frontend:
         """
         trials = list(trials)
         if rows := [row for row, trial in enumerate(trials) if self._needs_encoding(trial)]:
-            encoded = self._encoder.encode([trials[row] for row in rows])
+            with self._loading:
+                encoder = self._encoder
+            encoded = encoder.encode([trials[row] for row in rows])
             for row, trial in zip(rows, encoded, strict=True):
                 trials[row] = trial
         rows = [row for row, t in enumerate(trials) if t.latent is not None and not t.keywords]
@@ -103,4 +107,5 @@ class Frontend:
         refined = np.maximum(hidden * gain + shift, 0) @ last.T + last_bias
         keywords, cosines = self.vocabulary.top(refined, k)
         scale = min(math.exp(self._arrays["refiner.log_tau"].item()), MAX_SCALE)
-        return keywords, (1 / (1 + np.exp(-scale * np.array(cosines, float)))).round(4).tolist()
+        logits = scale * np.array(cosines) + self._arrays["refiner.bias"]
+        return keywords, (1 / (1 + np.exp(-logits))).round(4).tolist()

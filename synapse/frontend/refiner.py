@@ -1,5 +1,6 @@
 """Training the refiner, which maps a latent to the words of its caption."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -88,11 +89,14 @@ class Refiner(lightning.LightningModule):
             nn.Linear(1024, vectors.shape[1]),
         )
         self.log_tau = nn.Parameter(torch.tensor(2.5))
+        # Without a bias, the direction of the latent is spent on making rare words unlikely.
+        self.bias = nn.Parameter(torch.tensor(-math.log(len(vectors)) / 2))
         self.register_buffer("vocab_matrix", torch.from_numpy(vectors))
 
     def forward(self, latents: Tensor) -> Tensor:
         scale = self.log_tau.exp().clamp(max=MAX_SCALE)
-        return (scale * functional.normalize(self.projector(latents))) @ self.vocab_matrix.T
+        refined = scale * functional.normalize(self.projector(latents))
+        return functional.linear(refined, self.vocab_matrix) + self.bias
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         latents, targets = batch

@@ -13,6 +13,7 @@ Loss = Literal["focal", "bce", "contrastive"]
 class FrontendSettings(TrainingSettings):
     """What to train, and against which embeddings."""
 
+    patience: int = Field(8, ge=1)
     encoder: str = "eegnet"
     learning_rate: float = Field(3e-3, gt=0)
     loss: Loss = "focal"

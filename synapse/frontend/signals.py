@@ -10,7 +10,6 @@ import numpy as np
 from synapse.errors import InputError
 from synapse.trials import Trial
 
-CLIP = 6.0  # in robust standard deviations: tames blinks and loose electrodes
 MAX_GAIN = 50.0  # people and amplifiers differ by less, units by more
 _MAX_SAMPLED_TRIALS = 500
 
@@ -73,7 +72,9 @@ class Signal:
             return eeg
         centre, scale = np.array([self.centre, self.scale], np.float32)[..., None]
         scaled: np.ndarray = (eeg - centre) / np.where(scale > 0, scale, np.inf)
-        return scaled.clip(-CLIP, CLIP)
+        # A channel that is noisier than usual in a trial, as in a blink, counts for less there.
+        scaled /= np.square(scaled).mean(2, keepdims=True).clip(min=1)
+        return scaled
 
     def _stack(self, trials: Sequence[Trial]) -> np.ndarray:
         return np.stack([self._conform(trial) for trial in trials], dtype=np.float32)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from synapse.checkpoints import fingerprint
 from synapse.embeddings import embed_texts
@@ -79,6 +80,7 @@ def _train_encoder(
     run.say(f"Aligning {config.name} to {source}, with {len(config.classes)} classes.")
     run.reseed()
     module = build_encoder(config.name, signal, config.n_outputs, len(config.classes))
+    module.projector.bias.data = torch.from_numpy(targets[: len(train)].mean(0))
     score = run.fit(
         Alignment(module, settings),
         EegAndTargets(train, signal, targets[: len(train)], config.classes),

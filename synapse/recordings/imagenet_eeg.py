@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from synapse.errors import InputError
-from synapse.recordings.pickles import read_torch_pickle
+from synapse.recordings.pickles import read_pickle
 from synapse.recordings.settings import RecordingSettings
 from synapse.recordings.stimuli import Stimuli
 from synapse.trials import Trial
 
 SPLIT_FILE = "block_splits_by_image_all.pth"
-_LENGTHS = range(450, 601)
 _WINDOW = slice(20, 460)
+_LENGTHS = range(_WINDOW.stop, 601)
 
 # In the order of the class numbers, which a Thought2Text classifier follows.
 CLASSES = {
@@ -72,7 +72,7 @@ def read_imagenet_eeg(
     split_file = next((file for file in nearby if file.name == SPLIT_FILE), None)
     if split_file is None:
         raise InputError(f"ImageNet-EEG needs its split file: put {SPLIT_FILE} beside {path}.")
-    stored, splits = read_torch_pickle(path), read_torch_pickle(split_file)
+    stored, splits = read_pickle(path), read_pickle(split_file)
     stimuli, trials, unusable, uncaptioned = Stimuli(nearby), [], 0, 0
     try:
         split_of = {int(row): name for name, rows in splits["splits"][0].items() for row in rows}

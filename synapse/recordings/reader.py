@@ -29,7 +29,8 @@ def read_recordings(
         stored = {name: value for name, value in preparation.items() if name != "events"}
         if "things_split" in settings.model_fields_set:
             del stored["things_split"]
-        settings, events = settings.model_copy(update=stored), preparation["events"]
+        settings = RecordingSettings.load(**settings.model_dump() | stored)
+        events = preparation["events"]
     layout, files = _find(paths)
     if layout == "recordings":
         from synapse.recordings.continuous import read_continuous

@@ -12,7 +12,7 @@ import numpy as np
 
 from synapse.errors import InputError
 from synapse.recordings.layouts import THINGS_FILES, subject_of
-from synapse.recordings.pickles import read_numpy_pickle
+from synapse.recordings.pickles import read_pickle
 from synapse.recordings.settings import RecordingSettings
 from synapse.recordings.stimuli import Stimuli
 from synapse.trials import Trial
@@ -93,7 +93,7 @@ def _cross_exemplar(images: Sequence[str], turn: int, subjects: int) -> Iterator
 
 
 def _read_block(path: Path, nearby: Sequence[Path]) -> _Block:
-    stored = read_numpy_pickle(path)
+    stored = read_pickle(path)
     try:
         ch_names, times = list(map(str, stored["ch_names"])), np.asarray(stored["times"], float)
         if "eeg" in stored:
@@ -102,7 +102,7 @@ def _read_block(path: Path, nearby: Sequence[Path]) -> _Block:
             concepts = [repeats[0] for repeats in stored["text"]]
         else:
             eeg, layout = stored["preprocessed_eeg_data"], "official"
-            metadata = read_numpy_pickle(_metadata(path, nearby))
+            metadata = read_pickle(_metadata(path, nearby))
             files = list(map(PurePosixPath, metadata[f"{THINGS_FILES[path.name]}_img_files"]))
             concepts = metadata[f"{THINGS_FILES[path.name]}_img_concepts"]
     except KeyError as error:

@@ -41,7 +41,7 @@ def train(
     ] = None,
     epochs: Annotated[int | None, Option(help="At most, for each stage. [default: 50]")] = None,
     patience: Annotated[
-        int | None, Option(help="Stop after this many epochs without gain. [default: 5]")
+        int | None, Option(help="Stop after this many epochs without gain. [default: 8]")
     ] = None,
     batch_size: Annotated[int | None, Option(help="On each device. [default: 128]")] = None,
     learning_rate: Annotated[float | None, Option(help="The encoder's. [default: 0.003]")] = None,
