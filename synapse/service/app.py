@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi.staticfiles import StaticFiles
@@ -28,7 +27,8 @@ from synapse.settings import Settings
 _STATIC = Path(__file__).with_name("static")
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
-operations = APIRouter()
+public = APIRouter()
+monitoring = APIRouter()
 
 
 def create_app(settings: Settings | None = None, limits: ServiceSettings | None = None) -> FastAPI:
@@ -52,30 +52,28 @@ def create_app(settings: Settings | None = None, limits: ServiceSettings | None 
     app.state.backend = backend
     keyed = [Depends(_require_key)] if backend.limits.api_key else []
     app.include_router(routes.router, dependencies=keyed)
-    app.include_router(operations)
-    app.get("/metrics", dependencies=keyed, response_class=PlainTextResponse, responses=problems())(
-        metrics
-    )
+    app.include_router(monitoring, dependencies=keyed)
+    app.include_router(public)
     app.mount("/static", StaticFiles(directory=_STATIC))
-    for kind in (SynapseError, RequestValidationError, ClientDisconnect):
+    for kind in (SynapseError, ClientDisconnect):
         app.add_exception_handler(kind, _one_line)
     app.add_middleware(Guard, settings=backend.limits)
     app.add_middleware(Timed, metrics=backend.metrics)
     return app
 
 
-@operations.get("/", include_in_schema=False)
+@public.get("/", include_in_schema=False)
 async def page() -> Response:
     return FileResponse(_STATIC / "index.html")
 
 
-@operations.get("/healthz")
+@public.get("/healthz")
 async def health() -> dict[str, str]:
     """The process is alive. No store is asked."""
     return {"status": "ok"}
 
 
-@operations.get("/readyz", responses={503: {"model": Problem}})
+@public.get("/readyz", responses={503: {"model": Problem}})
 def readiness(request: Request) -> dict[str, str]:
     """The graph answers and holds edges, and the index answers. It may be empty."""
     backend: Backend = request.app.state.backend
@@ -89,6 +87,7 @@ def readiness(request: Request) -> dict[str, str]:
     return {"graph": "ready", "index": "ready" if indexed else "empty"}
 
 
+@monitoring.get("/metrics", response_class=PlainTextResponse, responses=problems())
 def metrics(request: Request) -> Response:
     """Request times and trial counts, for Prometheus."""
     exposition = request.app.state.backend.metrics.exposition()
@@ -103,9 +102,6 @@ async def _require_key(request: Request, given: _Bearer) -> None:
 
 
 async def _one_line(_: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        problem = error.errors()[0]
-        error = InputError(f"Option {problem['loc'][1]}: {problem['msg']}.")
     if isinstance(error, InputError | ClientDisconnect):
         return JSONResponse({"detail": str(error)}, 422)
     status = 502 if isinstance(error, ProviderError) else 503

@@ -1,18 +1,27 @@
 """The API under /v1."""
 
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
 import orjson
 from anyio import from_thread
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
 from synapse.explain import TUNABLE, Explanation, explain
 from synapse.records import Record
-from synapse.service import schemas
 from synapse.service.backend import Backend, captioned
-from synapse.service.bodies import read_json, trial_of, trials_of
 from synapse.service.concepts import concept_page
-from synapse.service.schemas import DecodeOptions, DenoiseOptions, EdgeFilter, problems
+from synapse.service.parsing import json_of, options_of, trial_of, trials_of
+from synapse.service.schemas import (
+    TRIAL,
+    TRIAL_OR_LIST,
+    ConceptPage,
+    DecodeOptions,
+    DenoiseOptions,
+    EdgeFilter,
+    Offer,
+    problems,
+    request_of,
+)
 from synapse.settings import Settings
 
 router = APIRouter(prefix="/v1")
@@ -22,13 +31,14 @@ router = APIRouter(prefix="/v1")
     "/denoise",
     response_model=Record | list[Record],
     responses=problems(413, 422, 503),
-    openapi_extra=schemas.body(schemas.TRIAL_OR_LIST),
+    openapi_extra=request_of(DenoiseOptions, TRIAL_OR_LIST),
 )
-async def denoise(request: Request, options: Annotated[DenoiseOptions, Query()]) -> Response:
+async def denoise(request: Request) -> Response:
     """Kept and dropped words, degrees and facts: the records of `synapse denoise --json`."""
     backend: Backend = request.app.state.backend
+    options = options_of(request, DenoiseOptions)
     pipeline = await backend.pipeline_for(options)
-    body = await read_json(request, backend.limits)
+    body = await json_of(request, backend.limits)
     if isinstance(body, dict) and backend.batcher.takes(trial := trial_of(body, backend.limits)):
         records = [await backend.batcher.denoise(pipeline, str(request.query_params), trial)]
     else:
@@ -41,13 +51,14 @@ async def denoise(request: Request, options: Annotated[DenoiseOptions, Query()])
     "/decode",
     response_model=Record | list[Record],
     responses=problems(413, 422, 502, 503),
-    openapi_extra=schemas.body(schemas.TRIAL_OR_LIST),
+    openapi_extra=request_of(DecodeOptions, TRIAL_OR_LIST),
 )
-async def decode(request: Request, options: Annotated[DecodeOptions, Query()]) -> Response:
+async def decode(request: Request) -> Response:
     """Captions: the records of `synapse decode`. A trial that failed has `error` and no caption."""
     backend: Backend = request.app.state.backend
+    options = options_of(request, DecodeOptions)
     pipeline, decoder = await backend.pipeline_for(options), backend.decoder(options.decoder)
-    body = await read_json(request, backend.limits)
+    body = await json_of(request, backend.limits)
 
     def work() -> list[Record]:
         gathered = pipeline.gather(trials_of(body, backend.limits))
@@ -63,24 +74,25 @@ async def decode(request: Request, options: Annotated[DecodeOptions, Query()]) -
     "/explain",
     response_model=Explanation,
     responses=problems(413, 422, 502, 503),
-    openapi_extra=schemas.body(schemas.TRIAL),
+    openapi_extra=request_of(DecodeOptions, TRIAL),
 )
-async def explain_trial(request: Request, options: Annotated[DecodeOptions, Query()]) -> Response:
+async def explain_trial(request: Request) -> Response:
     """Every stage of one trial, or of one record of a run, with the edges among its words."""
     backend: Backend = request.app.state.backend
+    options = options_of(request, DecodeOptions)
     pipeline, decoder = await backend.pipeline_for(options), backend.decoder(options.decoder)
-    trial = trial_of(await read_json(request, backend.limits), backend.limits)
+    trial = trial_of(await json_of(request, backend.limits), backend.limits)
     return _json(await backend.in_thread(lambda: explain(pipeline, trial, decoder), decoder))
 
 
-@router.get("/concepts/{word:path}", responses=problems(404, 422, 503))
-def concept(
-    request: Request, word: str, wanted: Annotated[EdgeFilter, Query()]
-) -> schemas.ConceptPage:
+@router.get(
+    "/concepts/{word:path}", responses=problems(404, 422, 503), openapi_extra=request_of(EdgeFilter)
+)
+def concept(request: Request, word: str) -> ConceptPage:
     """A concept's edges, heaviest first. The word is matched as a keyword is."""
     backend: Backend = request.app.state.backend
-    trial = trial_of({"keywords": [word]}, backend.limits, "The word")
-    [word] = trial.keywords or [word]
+    wanted = options_of(request, EdgeFilter)
+    [word] = trial_of({"keywords": [word]}, backend.limits, "The word").keywords or [word]
     page = backend.pipeline.read_graph(lambda graph: concept_page(graph, word, wanted))
     if page is None:
         raise HTTPException(404, f"{word} is not in the graph.")
@@ -88,10 +100,10 @@ def concept(
 
 
 @router.get("/settings", responses=problems())
-async def settings(request: Request) -> schemas.Offer:
+async def settings(request: Request) -> Offer:
     """The default options, the decoders on offer and the limits."""
     backend: Backend = request.app.state.backend
-    return schemas.Offer(
+    return Offer(
         defaults=backend.pipeline.settings.model_dump(include={*TUNABLE, "top_k", "decoder"}),
         methods=list(get_args(Settings.model_fields["method"].annotation)),
         decoders=list(backend.decoders),

@@ -91,8 +91,19 @@ TRIAL = {
 TRIAL_OR_LIST = {"oneOf": [TRIAL, {"type": "array", "items": TRIAL}]}
 
 
-def body(schema: dict[str, Any]) -> dict[str, Any]:
-    """The OpenAPI entry of a JSON body that the route reads by itself."""
+def request_of(options: type[BaseModel], body: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The OpenAPI entry of a route's query string and JSON body."""
+    parameters = [
+        {
+            "name": name,
+            "in": "query",
+            "description": field.get("description", ""),
+            "schema": field.get("anyOf", [field])[0],  # a query string has no null
+        }
+        for name, field in options.model_json_schema()["properties"].items()
+    ]
+    if body is None:
+        return {"parameters": parameters}
     example = {"keywords": ["mushroom", "forest", "piano", "moss", "clock", "train", "green"]}
-    content = {"application/json": {"schema": schema, "example": example}}
-    return {"requestBody": {"required": True, "content": content}}
+    content = {"application/json": {"schema": body, "example": example}}
+    return {"parameters": parameters, "requestBody": {"required": True, "content": content}}

@@ -1,30 +1,46 @@
-"""From a request's body to trials, within the operator's limits."""
+"""From a request to options and trials, within the operator's limits."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from fastapi import HTTPException, Request
+from pydantic import BaseModel, ValidationError
 
 from synapse.errors import InputError
 from synapse.service.settings import ServiceSettings
 from synapse.settings import Settings
 from synapse.trials import Trial, as_trial
 
+Options = TypeVar("Options", bound=BaseModel)
+
+_LISTS = ("fact_relations", "without", "relation")
 _OPTIONS = {*Settings.model_fields, "m", "k"}
 
 
-async def read_json(request: Request, limits: ServiceSettings) -> Any:
-    """The body, which is refused as soon as it is known to be too large."""
-    too_large = HTTPException(
-        413, f"The body is over the limit of {limits.max_body_bytes:,} bytes."
-    )
-    if int(request.headers.get("content-length", 0)) > limits.max_body_bytes:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limits.max_body_bytes:
-            raise too_large
+def options_of(request: Request, model: type[Options]) -> Options:
+    """The query string. FastAPI's own reading of it takes a tenth of a warm request's time."""
+    query = request.query_params
+    given = {name: query.getlist(name) if name in _LISTS else query[name] for name in query}
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = problem["msg"]
+        if problem["type"] == "extra_forbidden":
+            cause = f"There is none of that name. The options are {', '.join(model.model_fields)}"
+        raise InputError(f"Option {problem['loc'][0]}: {cause}.") from None
+
+
+async def json_of(request: Request, limits: ServiceSettings) -> Any:
+    """The body. FastAPI's own limit would answer in plain text, and not say what the limit is."""
+    declared, body = int(request.headers.get("content-length", 0)), bytearray()
+    if declared <= limits.max_body_bytes:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limits.max_body_bytes:
+                break
+    if max(declared, len(body)) > limits.max_body_bytes:
+        raise HTTPException(413, f"The body is over the limit of {limits.max_body_bytes:,} bytes.")
     try:
         return orjson.loads(body.decode("utf-8-sig"))
     except ValueError as error:
