@@ -6,19 +6,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from benchmarks.harness import BASELINE, SYNAPSE
+from benchmarks.harness import BASELINE, SYNAPSE, scratch_home
 
 
-def measure(name: str, command: list[object], home: Path) -> float:
+def measure(name: str, command: list[object]) -> float:
     """Print what `command` takes, and return its wall time."""
-    environment = {key: value for key, value in os.environ.items() if "SYNAPSE_" not in key}
-    environment["SYNAPSE_HOME"] = str(home)
     started = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, command)), env=environment, cwd=home, stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     wall = time.perf_counter() - started
     if status:
@@ -33,10 +28,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dump", type=Path, help="the official dump, or one from make_dump.py")
     dump = parser.parse_args().dump.resolve()
-    with TemporaryDirectory() as folder:  # away from any .env, which could select a real server
-        home = Path(folder)
-        ours = measure("synapse ingest", [*SYNAPSE, "ingest", dump], home)
-        theirs = measure("baseline.py", [*BASELINE, "ingest", dump, home / "baseline.db"], home)
+    with scratch_home() as home:
+        ours = measure("synapse ingest", [*SYNAPSE, "ingest", dump])
+        theirs = measure("baseline.py", [*BASELINE, "ingest", dump, home / "baseline.db"])
     print(f"{theirs / ours:.1f}x as fast")
 
 

@@ -14,6 +14,7 @@ from synapse_graph.progress import progress
 from synapse_ingest.edge_files import Batch, read_batches
 from synapse_ingest.tables import name_key, open_bytes
 
+ENGLISH = "/c/en/"
 FOREIGN = "not between English concepts"
 INCOMPLETE = "without a relation, start or end"
 SELF_LOOP = "from a word to itself"
@@ -88,7 +89,7 @@ def _batches(path: Path) -> Iterator[Batch]:
 def _fold(batch: Batch, spellings: dict[str, str], report: Report) -> pl.DataFrame:
     """The usable rows of `batch`, spelled as in the graph."""
     rows = batch.rows
-    complete = rows.filter(pl.all_horizontal(pl.exclude("weight").str.strip_chars() != ""))
+    complete = rows.drop_nulls(["relation", "start", "end"])
     named = complete.select(
         start=_concepts(complete["start"]),
         relation=_relations(complete["relation"], spellings),
@@ -106,12 +107,19 @@ def _fold(batch: Batch, spellings: dict[str, str], report: Report) -> pl.DataFra
 
 
 def _concepts(terms: pl.Series) -> pl.Series:
-    """``/c/en/test/n/wn/act`` and ``Test`` are ``test``. Any other URI is null."""
-    word = terms.str.extract(r"^/[cC]/[eE][nN]/([^/]+)")
-    if word.has_nulls():
-        word = word.zip_with(terms.str.contains(r"^(/[cC]/|https?://)"), terms)
-    odd = word.filter(word.str.contains("[^a-z0-9_]")).unique()
-    return word.replace(odd, [concept_name(term) for term in odd]) if len(odd) else word
+    """`_concept` of each term. Most need no more than cutting, which Polars does faster."""
+    cut = terms.str.slice(len(ENGLISH)).str.splitn("/", 2).struct[0]
+    words = cut.zip_with(terms.str.starts_with(ENGLISH), terms)
+    odd = words.filter(~words.str.contains("^[a-z0-9_]+$")).unique()
+    return words.replace(odd, pl.Series(map(_concept, odd), dtype=pl.String)) if len(odd) else words
+
+
+def _concept(term: str) -> str | None:
+    """``/c/en/test/n/wn/act`` and ``Test`` are ``test``. Any other URI is None."""
+    name = concept_name(term)
+    if name.startswith(ENGLISH):
+        return name.split("/")[3] or None
+    return None if name.startswith(("/c/", "http://", "https://")) else name or None
 
 
 def _relations(relations: pl.Series, spellings: dict[str, str]) -> pl.Series:

@@ -124,7 +124,7 @@ def _parquet_tables(stream: io.BufferedReader, path: Path) -> Iterator[pl.DataFr
         _require_ends([_HUGGING_FACE_NAMES.get(name, name) for name in names.values()], path)
         for batch in file.iter_batches(1 << 17, columns=list(names)):
             table = pl.DataFrame(batch).rename(names).fill_nan(None)
-            yield table.cast(pl.String)
+            yield table.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
     except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"{path} is a truncated or damaged Parquet file.") from error
 

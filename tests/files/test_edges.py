@@ -76,7 +76,7 @@ def test_every_layout_gives_the_same_edges_and_report(layout, pack):
 def test_plain_words_in_any_letter_case():
     edges, report = read(
         "My edges\n\nRelation;Start;End;Weight\nat location;Ice  Cream;Cafe\u0301;2\n"
-        "ATLOCATION;/c/en/ice_cream;café;\nlikes;AC/DC;dog;0,5\nLikes;cat;Dog;\nIsA;cat;;1\n"
+        "ATLOCATION;/c/en/ice_cream;café;\nlikes;AC/DC;/C/EN/Dog/N;0,5\nLikes;cat;Dog;\nIsA;cat;;1\n"
     )
     assert edges == {
         ("ice_cream", "AtLocation", "café", 2.0),
