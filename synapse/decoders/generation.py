@@ -14,6 +14,7 @@ import torch
 from transformers.cache_utils import DynamicLayer
 
 TOP_K = 50
+NO_REPEAT = 4  # no run of so many tokens comes twice in a caption, or small models loop
 MAX_BATCH_TOKENS = 8192  # bounds memory when prompts are long
 
 
@@ -26,11 +27,14 @@ class Request(NamedTuple):
 class Generator:
     """Not thread-safe."""
 
-    def __init__(self, model: Any, temperature: float, max_tokens: int, batch_size: int) -> None:
+    def __init__(
+        self, model: Any, temperature: float, max_tokens: int, batch_size: int, no_repeats: bool
+    ) -> None:
         self.model = model
         self.temperature = temperature
         self.max_tokens = max_tokens
         self.batch_size = batch_size
+        self.no_repeats = no_repeats
         self._opening: tuple[int, ...] = ()
         self._opening_cache: Any = None
         self._previous: tuple[int, ...] = ()
@@ -59,7 +63,7 @@ class Generator:
         rows = {at: prompts.index(request.tokens) for at, request in enumerate(requests)}
         while True:
             for at, row in list(rows.items()):
-                replies[at].append(self._pick(logits[row], streams[at]))
+                replies[at].append(self._pick(logits[row], replies[at], streams[at]))
                 if requests[at].finished(replies[at]) or len(replies[at]) == self.max_tokens:
                     del rows[at]
             if not rows:
@@ -115,7 +119,11 @@ class Generator:
         )
         return output.logits[:, -1].float().cpu(), output.cache
 
-    def _pick(self, logits: torch.Tensor, stream: torch.Generator) -> int:
+    def _pick(self, logits: torch.Tensor, reply: list[int], stream: torch.Generator) -> int:
+        lead = NO_REPEAT - 1
+        repeats = [t for at, t in enumerate(reply[lead:]) if reply[at : at + lead] == reply[-lead:]]
+        if repeats and self.no_repeats:
+            logits = logits.index_fill(0, torch.tensor(repeats), -torch.inf)
         if not self.temperature:
             return int(logits.argmax())
         best, tokens = logits.topk(min(TOP_K, len(logits)))

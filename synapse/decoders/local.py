@@ -72,6 +72,7 @@ class LocalChatModel(BaseChatModel):
             settings.llm_temperature or 0,
             settings.llm_max_tokens or LOCAL_MAX_TOKENS,
             settings.llm_batch_size,
+            no_repeats=one_sentence,
         )
         return cls(
             model_name=name,

@@ -54,6 +54,14 @@ def test_a_batch_gives_what_transformers_gives_one_at_a_time(model, monkeypatch)
         assert reply.text == model.tokenizer.decode(tokens[0, -length:], skip_special_tokens=True)
 
 
+def test_a_caption_does_not_loop(model, monkeypatch):
+    monkeypatch.setattr(model.generator, "max_tokens", 24)
+    prompt = "Write one short sentence about a dog."
+    assert model.invoke(prompt).text.count(", a loyal friend") <= 1
+    monkeypatch.setattr(model.generator, "no_repeats", False)
+    assert model.invoke(prompt).text.count(", a loyal friend") > 1
+
+
 def test_samples_differ_and_repeat_whatever_their_neighbours(model, monkeypatch):
     monkeypatch.setattr(model.generator, "temperature", 1.5)
     monkeypatch.setattr(model.generator, "max_tokens", 6)
