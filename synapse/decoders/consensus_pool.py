@@ -39,7 +39,7 @@ class Pool:
         for at, caption in enumerate(self.captions):
             for word in words(caption):
                 by_word[word].append(at)
-        by_lemma = defaultdict(list)
+        by_lemma: dict[str, list[int]] = defaultdict(list)
         for word in by_word.keys() - STOPWORDS:
             by_lemma[lemma(word)] += by_word[word]
         return {word: np.unique(found) for word, found in by_lemma.items()}

@@ -8,7 +8,7 @@ from uuid import NAMESPACE_OID, uuid5
 import numpy as np
 
 from synapse.exemplars.catalog import Catalog, Entry
-from synapse_graph.progress import progress
+from synapse_graph.progress import in_steps
 
 FORMAT = 1
 VECTOR = "latent"  # named, because a point may then go without one
@@ -34,15 +34,11 @@ class Change:
     def points(self) -> Iterator[list[Point]]:
         """What is to be stored, a request at a time."""
         size = max(1, _NUMBERS_A_REQUEST // max(self.dimension or 0, 500))
-        written = list(self.written.items())
-        with progress("Indexing", total=len(written), unit=" trials") as bar:
-            for start in range(0, len(written), size):
-                batch = written[start : start + size]
-                yield [
-                    (point_id(e), {} if unit is None else {VECTOR: unit.tolist()}, e._asdict())
-                    for e, unit in batch
-                ]
-                bar.update(len(batch))
+        for batch in in_steps("Indexing", list(self.written.items()), size):
+            yield [
+                (point_id(entry), {} if unit is None else {VECTOR: unit.tolist()}, entry._asdict())
+                for entry, unit in batch
+            ]
 
 
 class ExemplarStore(Protocol):
