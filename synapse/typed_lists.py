@@ -33,6 +33,9 @@ def split_keywords(text: str) -> list[str]:
 
 
 def _printed_words(text: str) -> list[str]:
+    plain = text[1:-1].split("', '")  # what pandas writes, unless a word holds a quote
+    if text[0] == text[-1] == "'" and not re.search(r"['\\]", "".join(plain)):
+        return plain
     words, position = [], 0
     while item := _PRINTED_ITEM.match(text, position):
         words.append(_unescape(item[1]) if "\\" in item[1] else item[1][1:-1])
@@ -70,7 +73,10 @@ def _flat_numbers(text: str, name: str) -> list[float]:
     items = text.replace(", ", " ").replace(";", " ").replace("|", " ").split()
     if "." in text or len(items) == 1:  # so its commas are not decimal commas
         items = " ".join(items).replace(",", " ").split()
-    return [parse_number(item.rstrip(","), name) for item in items]
+    try:
+        return list(map(float, items))
+    except ValueError:
+        return [parse_number(item.rstrip(","), name) for item in items]
 
 
 def parse_number(text: str, name: str) -> float:
