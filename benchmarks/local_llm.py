@@ -33,25 +33,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", help="a run file, whose prompts are used")
     parser.add_argument("--trials", type=int, default=32)
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[16, 1], help="of generate")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     arguments = parser.parse_args()
     prompts = [record["prompt"] for record in read_run(arguments.run)[: arguments.trials]]
     settings = LLMSettings(llm_temperature=0)
     chat: Any = load_chat_model(f"huggingface:{arguments.model}", settings)
+    chat.generator.no_repeats = False  # transformers' own rule would also forbid the prompt's words
     generate(chat, ["Say hello."], 1)  # warms up
 
     started = time.perf_counter()
     ours = dict(chat.complete([(prompt, 0) for prompt in prompts]))
     seconds = time.perf_counter() - started
     print(f"synapse: {seconds:.1f} s for {len(prompts)} prompts")
-    for batch_size in (settings.llm_batch_size, 1):
+    for batch_size in arguments.batch_sizes:
         started = time.perf_counter()
         theirs = generate(chat, prompts, batch_size)
         baseline = time.perf_counter() - started
-        same = sum(ours[at].text == text for at, text in enumerate(theirs))
+        pairs = [sorted((ours[at].text, text), key=len) for at, text in enumerate(theirs)]
+        same = sum(longer.startswith(shorter) for shorter, longer in pairs)
         print(
             f"generate, {batch_size} at a time: {baseline:.1f} s ({baseline / seconds:.1f}x); "
-            f"{same} replies are the same"
+            f"{same} replies agree as far as both go"
         )
 
 
