@@ -181,7 +181,7 @@ def _counts(rows: Sequence[Row], captions: Sequence[str]) -> dict[str, int]:
 
 def _missing(rows: Sequence[Row]) -> str:
     if all(row.error for row in rows):
-        return f"all {len(rows):,} trials failed, the first with: {rows[0].error}".rstrip(".")
+        return f"every trial failed, the first with: {rows[0].error}".rstrip(".")
     if not any(row.reference or row.true_label for row in rows):
         return "no trial has a reference or a true_label. Add them to the trials"
     if not any(row.caption is not None for row in rows):

@@ -9,11 +9,13 @@ from typing import Any
 
 import orjson
 
+from synapse.errors import InputError
 from synapse.evaluation.evaluator import Evaluation
 from synapse.evaluation.scoring import RUN
 from synapse.evaluation.tables import Summary
 from synapse_graph.atomic import replacing
 
+FILES = ("report.html", "scores.json", "scores.csv", "trial_scores.csv")
 SCORE_COLUMNS = (
     *("run", "protocol", "breakdown", "group", "metric", "score", "score_low", "score_high"),
     *("control", "control_score", "gain", "gain_low", "gain_high", "paired_trials"),
@@ -23,6 +25,14 @@ _NO_INTERVAL = (None, None)
 
 def to_json(summary: Summary) -> str:
     return orjson.dumps(summary, option=orjson.OPT_INDENT_2).decode()
+
+
+def protect(inputs: Iterable[Path | None], folder: Path, runs: bool = False) -> None:
+    """Refuse a `folder` in which a report, or with `runs` a run, would replace an input."""
+    written = [folder / name for name in FILES] + (list(folder.glob("*.jsonl")) if runs else [])
+    for path in filter(None, inputs):
+        if any(target.exists() and target.samefile(path) for target in written):
+            raise InputError(f"The output could replace {path}. Name another folder.")
 
 
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:

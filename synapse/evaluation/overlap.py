@@ -9,19 +9,23 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import chain, pairwise
 
+from synapse_graph.progress import progress
+
 Pair = tuple[str, str]  # caption, reference
 
 
 def rouge(pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
     """ROUGE-1, ROUGE-2 and ROUGE-L F1 of each pair. N-grams are counted as sets."""
     split = cache(_RougeText)
-    return [_rouge(split(caption), split(reference)) for caption, reference in pairs]
+    return [
+        _rouge(split(caption), split(reference)) for caption, reference in progress("ROUGE", pairs)
+    ]
 
 
 def bleu(pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
     """BLEU-1 and BLEU-4 of each pair, with smoothing 4 of Chen and Cherry (2014)."""
     ngrams = cache(_numbered_ngrams)
-    return [_bleu(caption, reference, ngrams) for caption, reference in pairs]
+    return [_bleu(caption, reference, ngrams) for caption, reference in progress("BLEU", pairs)]
 
 
 def f1(shared: int, found: int, wanted: int) -> float:

@@ -85,7 +85,11 @@ def lead_control(summary: Summary, metric: str) -> str | None:
 
 def headline(summary: Summary) -> str:
     counts = summary["counts"]
-    parts = [f"{counts['trials']:,} trials of {counts['stimuli']:,} stimuli"]
+    trials, stimuli = counts["trials"], counts["stimuli"]
+    parts = [
+        f"{trials:,} {'trial' if trials == 1 else 'trials'} of "
+        f"{stimuli:,} {'stimulus' if stimuli == 1 else 'stimuli'}"
+    ]
     if counts["captions"] or counts["failed"]:
         parts.append(f"{counts['failed']:,} failed")
     if counts["empty"]:

@@ -165,7 +165,7 @@ def test_a_run_saved_from_a_spreadsheet_scores_the_same(records):
     [
         ([{"caption": "A dog."}], [], "no trial has a reference"),
         ([{"reference": "A dog."}], [], "no trial has a caption"),
-        ([{"reference": "A dog.", "error": "No quota."}], [], "all 1 trials failed"),
+        ([{"reference": "A dog.", "error": "No quota."}], [], "every trial failed"),
         ([{"reference": ["A dog."], "caption": "A dog."}], [], "line 1: reference"),
         ([{"reference": "A dog.", "caption": "dog " * 30_000}], [], "limit of 100,000"),
         ([], ["--metrics", "cider"], "Unknown metric cider"),

@@ -77,3 +77,10 @@ def test_the_terminal_shows_text_as_text(cli, records, save):
     out = cli("evaluate", save(records)).out
     assert "[bold]x[/red]" in out
     assert "\x1b" not in out
+
+
+def test_a_report_never_replaces_its_input(cli):
+    run = Path("scores.csv")
+    run.write_text("caption,reference\nA dog.,A cat.\n")
+    assert "Name another folder" in cli("evaluate", run, "-o", ".", status=1).err
+    assert "A dog." in run.read_text()

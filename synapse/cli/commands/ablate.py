@@ -9,7 +9,6 @@ from typer import Argument, Option
 from synapse.cli.commands import decode
 from synapse.cli.commands.evaluate import BertscoreModel, Judge, Metrics, Protocol, Seed
 from synapse.cli.options import DECODING, Json, with_settings
-from synapse.errors import SynapseError
 
 if TYPE_CHECKING:
     from synapse.settings import Settings
@@ -45,7 +44,7 @@ def ablate(
     from synapse.evaluation import ablation as study
     from synapse.evaluation.ablation_report import ablation_headline, ablation_tables, write_report
     from synapse.evaluation.evaluator import Evaluator
-    from synapse.evaluation.export import to_json
+    from synapse.evaluation.export import protect, to_json
     from synapse.evaluation.metrics import EvaluationSettings
     from synapse.evaluation.terminal import print_tables
     from synapse.inputs import load_trials
@@ -62,8 +61,7 @@ def ablate(
         llm_rate_limit=rate_limit,
     )
     given = load_trials(trials, settings)
-    if overwrite and any(path.samefile(trials) for path in output.glob("*.jsonl")):
-        raise SynapseError(f"{trials} could be overwritten. Name another folder for the runs.")
+    protect([trials], output, runs=overwrite)
     with Pipeline(settings) as pipeline, decode.saying_what_is_saved():
         ablation = study.ablate(
             pipeline,

@@ -49,7 +49,7 @@ def evaluate(
     """Score a run beside controls that have no brain signal."""
     from synapse.decoders.settings import LLMSettings
     from synapse.evaluation.evaluator import Evaluator
-    from synapse.evaluation.export import to_json
+    from synapse.evaluation.export import protect, to_json
     from synapse.evaluation.metrics import EvaluationSettings
     from synapse.evaluation.tables import headline, run_tables
 
@@ -57,6 +57,8 @@ def evaluate(
         metrics=metrics, protocol=protocol, judge=judge, bertscore_model=bertscore_model, seed=seed
     )
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
+    if output:
+        protect([run, against], output)
     with saying_what_is_saved():
         evaluation = Evaluator(settings, llm).evaluate(run, against)
     summary = evaluation.summary
