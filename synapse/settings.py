@@ -95,6 +95,11 @@ class Settings(SynapseSettings):
     def graph_sources(self) -> tuple[str, ...]:
         return ("conceptnet", "consensus") if self.consensus_edges else ("conceptnet",)
 
+    @field_validator("method", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> str:
+        return str(value).strip().lower()
+
     @field_validator("fact_relations", "without", mode="before")
     @classmethod
     def _split_at_commas(cls, value: Any) -> list[str]:

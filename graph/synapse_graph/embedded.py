@@ -7,6 +7,7 @@ as Parquet, from which the database is rebuilt when the other source changes.
 
 import json
 import shutil
+import sys
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _BUILD_BYTES_PER_EDGE = 500
+_EDGES_WORTH_A_NOTICE = 500_000  # the engine reports no progress while it loads
 
 
 class EmbeddedGraph:
@@ -57,7 +59,9 @@ class EmbeddedGraph:
 
         concepts = concepts_of(edges)
         added = describe(edges, len(concepts))
-        edges.write_parquet(self._data / f"{added.load}.parquet")
+        edges.write_parquet(
+            self._data / f"{added.load}.parquet", compression="lz4", statistics=False
+        )
         others = {name: old for name, old in self.sources().items() if name != source}
         parts = {
             old.load: pl.read_parquet(self._data / f"{old.load}.parquet") for old in others.values()
@@ -67,6 +71,8 @@ class EmbeddedGraph:
 
         name = f"{added.load}.lbug"
         memory = max(1 << 28, len(every) * _BUILD_BYTES_PER_EDGE)
+        if len(every) > _EDGES_WORTH_A_NOTICE:
+            print(f"Building the graph from {len(every):,} edges...", file=sys.stderr)
         with closing(LadybugDatabase(self._data / name, memory=memory)) as database:
             database.load(concepts_of(every) if others else concepts, every, scratch=self._data)
 

@@ -46,7 +46,7 @@ class LadybugDatabase:
             ordered = edges.select("start", "end", "relation", "weight", edges["load"].cast(Int32))
             for table, rows in {"Concept": concepts.to_frame(), "ASSERTS": ordered}.items():
                 file = Path(folder, f"{table}.parquet")
-                rows.write_parquet(file, compression="snappy")
+                rows.write_parquet(file, compression="uncompressed", statistics=False)
                 literal = file.as_posix().replace("\\", "\\\\").replace("'", "\\'")
                 connection.execute(f"COPY {table} FROM '{literal}'")
             connection.execute("CHECKPOINT")

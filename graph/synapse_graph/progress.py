@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def progress(description: str, items: Iterable[T] | None = None, **options: Any) -> "tqdm[T]":
+def progress(description: str, items: Iterable[Any] | None = None, **options: Any) -> "tqdm[Any]":
     """A bar on standard error that appears once work takes a while, and is sparing in logs."""
     from tqdm import tqdm
 
@@ -24,7 +24,6 @@ def in_steps(description: str, items: Sequence[T], size: int) -> Iterator[Sequen
     if len(items) <= size:
         yield items
         return
-    bar: tqdm[T]
     with progress(description, total=len(items)) as bar:
         for start in range(0, len(items), size):
             step = items[start : start + size]

@@ -52,9 +52,10 @@ class GraphStore(QueryRunner, Protocol):
 
 
 def concepts_of(edges: "pl.DataFrame") -> "pl.Series":
-    """The distinct names in `edges`, best connected first, which keeps common words together."""
+    """The distinct names in `edges`: the hubs together, then the rest as they come."""
     ends = edges["start"].rename("name").clone().append(edges["end"])
-    return ends.value_counts(sort=True)["name"]
+    hubs = ends.gather_every(32).value_counts(sort=True)["name"].head(20_000)
+    return hubs.append(ends).unique(maintain_order=True)
 
 
 def describe(edges: "pl.DataFrame", concepts: int) -> Source:
