@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from synapse_graph.errors import SynapseError
 from synapse_graph.progress import progress
@@ -22,6 +23,7 @@ def download(url: str, sha256: str, folder: Path) -> Path:
     import requests
 
     pooch.get_logger().setLevel(logging.WARNING)
+    bar: Any
     with progress(f"Downloading {FILE_NAME}", total=SIZE, unit="B", unit_scale=True) as bar:
         fetch = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 20, timeout=30)
         try:

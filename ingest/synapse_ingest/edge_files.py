@@ -57,7 +57,7 @@ def _dump_batches(stream: io.BufferedReader, path: Path) -> Iterator[Batch]:
 
     def read_batch() -> Batch | None:
         buffer = bytearray(BLOCK_BYTES + MAX_LINE_BYTES + 8)
-        english, lines = [_DUMP_HEADER], 0
+        english, lines = [bytearray(_DUMP_HEADER)], 0
         for _ in range(BLOCKS_PER_BATCH):
             with turn:
                 size = _read_whole_lines(stream, buffer, path)
