@@ -1,6 +1,5 @@
 """Equation 1: from a latent to its top keywords."""
 
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -8,6 +7,8 @@ from typing import Self
 import numpy as np
 
 from synapse.errors import InputError
+from synapse.trial_files import read_arrays
+from synapse_ingest.tables import open_bytes
 
 _LATENTS_PER_PRODUCT = 2048
 
@@ -29,16 +30,14 @@ class Vocabulary:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read an NPZ file with the arrays `word` and `vector`."""
+        with open_bytes(path) as stream:
+            arrays = {name.lower(): array for name, array in read_arrays(stream, path).items()}
         try:
-            with np.load(path) as stored:
-                arrays = {name.lower(): stored[name] for name in stored}
             words, vectors = arrays["word"].astype(str), arrays["vector"].astype(np.float32)
-        except FileNotFoundError as error:
-            raise InputError(f"There is no vocabulary file {path}.") from error
-        except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        except (KeyError, ValueError) as error:
             raise InputError(
-                f"{path} is not a vocabulary: it should be an NPZ file with the arrays "
-                "`word` (strings, not pickled objects) and `vector`."
+                f"{path} is not a vocabulary: it should hold the arrays `word` (strings) and "
+                f"`vector` (numbers), and it holds {', '.join(arrays)}."
             ) from error
         return cls(words.ravel().tolist(), vectors)
 

@@ -84,7 +84,7 @@ def test_equation_1_ranks_by_cosine_whatever_the_batch():
             ["--input", "latents.jsonl", "--vocabulary", "words.npz"],
             "2 dimensions but the vocabulary has 3",
         ),
-        (["--input", "latents.jsonl", "--vocabulary", "latents.jsonl"], "is not a vocabulary"),
+        (["--input", "latents.jsonl", "--vocabulary", "latents.jsonl"], "not NPZ"),
         (["--input", "latents.jsonl", "--vocabulary", "zero.npz"], "'dog' is all zero"),
     ],
 )

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from unicodedata import normalize
 
 import polars as pl
@@ -76,7 +75,6 @@ def read_edges(paths: Sequence[Path]) -> tuple[pl.DataFrame, Report]:
 
 
 def _batches(path: Path) -> Iterator[Batch]:
-    bar: Any
     for file in (sorted(path.glob("*.parquet")) if path.is_dir() else None) or [path]:
         with open_bytes(file) as stream:
             on_disk = getattr(stream, "fileobj", stream)  # beneath the gzip layer, if there is one
