@@ -29,8 +29,10 @@ def save_checkpoint(
     manifest = {"kind": kind, "format_version": FORMAT_VERSION, "weights": weights, **config}
     with replacing(folder / MANIFEST) as draft:
         draft.write_bytes(json.dumps(manifest, indent=1).encode())
-    for old in set(folder.glob(f"weights-{'[0-9a-f]' * 12}.safetensors")) - {folder / weights}:
-        old.unlink()
+    any_weights = f"weights-{'[0-9a-f]' * 12}.safetensors"
+    for pattern in (any_weights, f".*.{any_weights}", f".*.{MANIFEST}"):  # and a kill's drafts
+        for old in set(folder.glob(pattern)) - {folder / weights}:
+            old.unlink()
 
 
 def read_manifest(folder: Path, kind: str) -> dict[str, Any]:

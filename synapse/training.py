@@ -63,6 +63,10 @@ class Training:
             and not settings.overwrite
             and self._is_ours(read_manifest(folder, kind).get("recipe", {}), "a model")
         )
+        stopped = [] if self.finished else folder.glob("[!.]*.resume")
+        self._resumable = {
+            path for path in stopped if self._is_ours(_read(path)["recipe"], "a stopped training")
+        }
         folder.mkdir(parents=True, exist_ok=True)
         self.reseed()
 
@@ -93,7 +97,8 @@ class Training:
         path = self.folder / f"{stage}.resume"
         self._progress_files.append(path)
         keeper = _Keeper(path, stage, self.recipe, settings)
-        resume = path.exists() and self._is_ours(_read(path)["recipe"], "a stopped training")
+        if not (resume := path in self._resumable):
+            self._resumable.clear()  # later stages were built on an earlier run of this one
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.ERROR)
         with warnings.catch_warnings():

@@ -101,7 +101,9 @@ class Frontend:
                     f"Trial {trial.id} has a latent of {np.size(trial.latent)} values, but the "
                     f"front end takes {first.shape[1]}."
                 )
-        hidden = np.array([trial.latent for trial in trials], float) @ first.T + first_bias
+        latents = np.array([trial.latent for trial in trials], float)
+        inputs = (latents - self._arrays["refiner.centre"]) / self._arrays["refiner.spread"]
+        hidden = inputs @ first.T + first_bias
         hidden -= hidden.mean(1, keepdims=True)
         hidden /= np.sqrt(hidden.var(1, keepdims=True) + 1e-5)
         refined = np.maximum(hidden * gain + shift, 0) @ last.T + last_bias

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import lightning
 import numpy as np
@@ -17,6 +18,7 @@ from synapse.frontend.settings import FrontendSettings, Loss
 from synapse.parts_of_speech import tagged_lemmas
 from synapse.training import SCORE
 
+DROPOUT = 0.3
 FOCAL_ALPHA = 0.25  # the weight of positives; negatives get the rest
 BCE_POSITIVE_WEIGHT = 25.0
 
@@ -76,26 +78,34 @@ class Refiner(lightning.LightningModule):
     `Frontend` applies the trained weights with NumPy, so that decoding latents needs no torch.
     """
 
+    centre: Tensor
+    spread: Tensor
     vocab_matrix: Tensor
 
-    def __init__(self, size: int, vectors: np.ndarray, settings: FrontendSettings) -> None:
+    def __init__(
+        self, latents: np.ndarray, vectors: np.ndarray, settings: FrontendSettings
+    ) -> None:
+        """`latents` are the training set's, and standardise the input."""
         super().__init__()
         self.settings = settings
         self.projector = nn.Sequential(
-            nn.Linear(size, 1024),
+            nn.Linear(latents.shape[1], 1024),
             nn.LayerNorm(1024),
             nn.ReLU(),
-            nn.Dropout(0.3),
+            nn.Dropout(DROPOUT),
             nn.Linear(1024, vectors.shape[1]),
         )
-        self.log_tau = nn.Parameter(torch.tensor(2.5))
+        self.log_tau = nn.Parameter(torch.tensor(3.5 if settings.loss == "contrastive" else 2.5))
         # Without a bias, the direction of the latent is spent on making rare words unlikely.
         self.bias = nn.Parameter(torch.tensor(-math.log(len(vectors)) / 2))
+        self.register_buffer("centre", torch.from_numpy(latents.mean(0)))
+        self.register_buffer("spread", torch.tensor(math.sqrt(latents.var(0).mean()) or 1.0))
         self.register_buffer("vocab_matrix", torch.from_numpy(vectors))
 
     def forward(self, latents: Tensor) -> Tensor:
+        inputs = functional.dropout((latents - self.centre) / self.spread, DROPOUT, self.training)
         scale = self.log_tau.exp().clamp(max=MAX_SCALE)
-        refined = scale * functional.normalize(self.projector(latents))
+        refined = scale * functional.normalize(self.projector(inputs))
         return functional.linear(refined, self.vocab_matrix) + self.bias
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
@@ -103,15 +113,10 @@ class Refiner(lightning.LightningModule):
         return word_loss(self(latents).float(), targets, self.settings.loss)
 
     def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
-        """Scores R-precision: the share of a caption's n words that rank in the top n."""
-        latents, targets = batch
-        counts = targets.sum(1, keepdim=True)
-        logits = self(latents)
-        ranked = logits.topk(int(counts.max())).indices
-        in_reach = torch.arange(ranked.shape[1], device=self.device) < counts
-        hits = targets.gather(1, ranked) * in_reach / counts.clamp(min=1)
-        score = hits.sum(1).mean().where(logits.isfinite().all(), torch.nan)
-        self.log(SCORE, score, batch_size=len(latents))
+        self.log(SCORE, -self.training_step(batch), batch_size=len(batch[0]))
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.parameters(), self.settings.refiner_learning_rate, fused=True)
+    def configure_optimizers(self) -> Any:
+        rate = self.settings.refiner_learning_rate
+        optimizer = torch.optim.AdamW(self.parameters(), rate, fused=True)
+        slowing = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 / (1 + step / 300))
+        return [optimizer], [{"scheduler": slowing, "interval": "step"}]

@@ -16,7 +16,7 @@ class FrontendSettings(TrainingSettings):
     patience: int = Field(8, ge=1)
     encoder: str = "eegnet"
     learning_rate: float = Field(3e-3, gt=0)
-    loss: Loss = "focal"
+    loss: Loss = "contrastive"
     refiner_learning_rate: float = Field(1e-3, gt=0)
     min_count: int = Field(1, ge=1)
     text_model: str = "sentence-transformers/all-MiniLM-L6-v2"

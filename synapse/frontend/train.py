@@ -60,8 +60,9 @@ def train_frontend(
         return LatentsAndWords(latents, [str(trial.reference) for trial in part], words)
 
     run.reseed()
-    refiner = Refiner(np.size(train[0].latent), vectors, settings)
-    scores["refiner"] = run.fit(refiner, batches(train), batches(validation), stage="refiner")
+    known = batches(train)
+    refiner = Refiner(known.latents, vectors, settings)
+    scores["refiner"] = run.fit(refiner, known, batches(validation), stage="refiner")
     report = {"split": rule, "train": len(train), "validation": len(validation), "scores": scores}
     run.save(config | {"report": report, "words": words}, arrays | arrays_of(refiner, "refiner."))
     run.say(f"Saved a front end with {len(words):,} words to {folder}.")

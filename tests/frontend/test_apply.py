@@ -57,7 +57,7 @@ def test_one_at_a_time_in_threads_equals_a_batch(eeg_frontend, frontend, unseen)
 
 def test_numpy_gives_the_scores_of_the_trained_module(eeg_frontend, frontend, quick):
     _, arrays = load_checkpoint(eeg_frontend, "front end")
-    refiner = Refiner(24, arrays["refiner.vocab_matrix"], quick()).eval()
+    refiner = Refiner(np.eye(24, dtype="f4"), arrays["refiner.vocab_matrix"], quick()).eval()
     refiner.load_state_dict({k: torch.tensor(arrays[f"refiner.{k}"]) for k in refiner.state_dict()})
     latent = torch.randn(1, 24)
     scores, rows = refiner(latent)[0].sigmoid().sort(descending=True)

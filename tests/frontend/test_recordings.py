@@ -200,7 +200,7 @@ def test_epochs_writes_a_trial_file(cli):
 
 def test_the_front_end_alone_prepares_another_lab_s_recording(cli, clip):
     Path("run.csv").write_text(headset())
-    flags = ["--high", "20", "--sfreq", "64", "--stop", "0.4", "--batch-size", "4", "--epochs", "10", "--patience", "10"]
+    flags = "--high", 20, "--sfreq", 64, "--stop", 0.4, "--batch-size", 4, "--epochs", 10
     cli("train", "run.csv", "-o", "frontend", "--text-model", clip, *flags)
     Path("events.csv").unlink()
     raw(500).reorder_channels(NAMES[::-1]).save("other_raw.fif")

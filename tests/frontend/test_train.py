@@ -78,10 +78,14 @@ def test_only_training_captions_give_words(latent_trials, quick):
 
 
 def test_stops_early(latent_trials, quick, capsys):
-    train_frontend(latent_trials, "out", quick(epochs=50, patience=2))
+    noise = [replace(trial, latent=np.sin(trial.latent * 999)) for trial in latent_trials]
+    train_frontend(noise, "out", quick(epochs=50, patience=2))
     best = [line.split()[-1] for line in capsys.readouterr().err.splitlines() if "epoch" in line]
     assert len(best) < 50
     assert best.count(best[-1]) == 3
+    assert manifest("out")["report"]["scores"]["refiner"] == pytest.approx(
+        float(best[-1]), abs=1e-4
+    )
 
 
 def test_divergence_is_an_error(latent_trials, quick):
@@ -180,7 +184,7 @@ def test_kills_at_random_points_change_nothing(eeg_trials, clip):
     ]
 
 
-def test_two_processes_train_one_front_end(eeg_trials, clip):
+def test_two_processes_train_one_front_end(eeg_trials, clip, monkeypatch):
     write_trials(eeg_trials[:72], "trials.npz")
     Path("linear.py").write_text(
         "import os, pathlib\n"
@@ -195,7 +199,9 @@ def test_two_processes_train_one_front_end(eeg_trials, clip):
     assert done.returncode == 0, done.stderr
     assert len(list(Path().glob("*.process"))) == 2
     assert done.stderr.count("encoder epoch 1/6") == 1
-    assert manifest("out")["report"]["scores"]["refiner"] > 0.9
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setenv("SYNAPSE_ENCODER", "linear:make")
+    assert face_accuracy("out", eeg_trials[72:]) > 0.9
 
 
 @pytest.mark.parametrize(

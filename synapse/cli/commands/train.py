@@ -25,7 +25,7 @@ def train(
         ),
     ] = None,
     loss: Annotated[
-        str | None, Option(help="The refiner's: focal, bce or contrastive. [default: focal]")
+        str | None, Option(help="The refiner's: contrastive, focal or bce. [default: contrastive]")
     ] = None,
     text_model: Annotated[
         str | None, Option(help="Embeds words and captions. [default: all-MiniLM-L6-v2]")
