@@ -74,12 +74,13 @@ async def health() -> dict[str, str]:
 
 
 @public.get("/readyz", responses={503: {"model": Problem}})
-def readiness(request: Request) -> dict[str, str]:
+async def readiness(request: Request) -> dict[str, str]:
     """The graph answers and holds edges, and the index answers. It may be empty."""
     backend: Backend = request.app.state.backend
+    pipeline = backend.pipeline
     try:
-        backend.pipeline.reader.loads(backend.pipeline.settings.graph_sources)
-        indexed = backend.pipeline.index.catalog() is not None
+        await backend.in_thread(lambda: pipeline.reader.loads(pipeline.settings.graph_sources))
+        indexed = await backend.in_thread(pipeline.index.catalog) is not None
     except SynapseError:
         if backend.limits.api_key:  # this route needs no key, and the cause names addresses
             raise HTTPException(503, "A store is down or empty.") from None

@@ -1,5 +1,6 @@
 """What the routes share: the pipeline, the allowed decoders and the threads that run them."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -7,7 +8,7 @@ from anyio import CapacityLimiter, to_thread
 
 from synapse.decoders import CONSENSUS, Decoder, load_decoder
 from synapse.decoders.failures import ProviderError
-from synapse.errors import InputError
+from synapse.errors import InputError, StoreError
 from synapse.evidence import Evidence
 from synapse.pipeline import Pipeline
 from synapse.records import Record
@@ -20,6 +21,8 @@ from synapse.settings import Settings
 T = TypeVar("T")
 
 _WAITING_FOR_LLM = 64
+_SECONDS_BETWEEN_CHECKS = 2
+_CHECK_SECONDS = 4
 
 
 class Backend:
@@ -28,7 +31,7 @@ class Backend:
     def __init__(self, settings: Settings, limits: ServiceSettings) -> None:
         self.limits = limits
         self.metrics = Metrics()
-        self.batcher = Batcher()
+        self.batcher = Batcher(self.in_thread)
         self.pipeline = Pipeline(settings)
         names = dict.fromkeys([settings.decoder, CONSENSUS, *limits.allowed_decoders])
         self.decoders = {name: load_decoder(name, self.pipeline.index) for name in names}
@@ -55,10 +58,27 @@ class Backend:
             allowed = ", ".join(self.decoders)
             raise InputError(f"That decoder is not allowed here. Choose from: {allowed}.") from None
 
-    async def in_thread(self, work: Callable[[], T], decoder: Decoder | None = None) -> T:
+    async def with_decoder(self, decoder: Decoder, work: Callable[[], T]) -> T:
         """Work that waits for an LLM has threads of its own, so it cannot use up the others."""
-        slow = decoder is not None and decoder.name != CONSENSUS
-        return await to_thread.run_sync(work, limiter=self._llm_threads if slow else None)
+        if decoder.name == CONSENSUS:
+            return await self.in_thread(work)
+        return await to_thread.run_sync(work, limiter=self._llm_threads)
+
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        """A frozen Neo4j leaves a query hanging for minutes, so long work checks on the server."""
+        if self.pipeline.settings.neo4j_uri is None:
+            return await to_thread.run_sync(work)
+        task = asyncio.create_task(to_thread.run_sync(work, abandon_on_cancel=True))
+        try:
+            while not (await asyncio.wait([task], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
+                await asyncio.wait_for(
+                    asyncio.to_thread(self.pipeline.graph.sources), _CHECK_SECONDS
+                )
+        except TimeoutError:
+            raise StoreError(f"Neo4j at {self.pipeline.graph.location} does not answer.") from None
+        finally:
+            task.cancel()
+        return task.result()
 
 
 def captioned(

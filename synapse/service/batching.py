@@ -1,8 +1,8 @@
 """Trials that arrive while a query runs share the next one, which costs a fraction a trial."""
 
 import asyncio
-
-from anyio import to_thread
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from synapse.pipeline import Pipeline
 from synapse.records import Record
@@ -14,7 +14,8 @@ _Waiting = list[tuple[Trial, asyncio.Future[Record]]]
 class Batcher:
     """No trial waits for others to arrive: a lone one is sent at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_thread: Callable[[Callable[[], list[Record]]], Awaitable[list[Record]]]):
+        self._in_thread = in_thread
         self._queues: dict[str, tuple[_Waiting, asyncio.Task[None]]] = {}
 
     @staticmethod
@@ -36,7 +37,7 @@ class Batcher:
             trials, answers = zip(*waiting, strict=True)
             waiting.clear()
             try:
-                records = await to_thread.run_sync(pipeline.denoise, trials)
+                records = await self._in_thread(partial(pipeline.denoise, trials))
             except Exception as error:
                 for answer in answers:
                     answer.set_exception(error)

@@ -1,5 +1,6 @@
 """The API under /v1."""
 
+from functools import partial
 from typing import Any, get_args
 
 import orjson
@@ -59,12 +60,9 @@ async def decode(request: Request) -> Response:
     options = options_of(request, DecodeOptions)
     pipeline, decoder = await backend.pipeline_for(options), backend.decoder(options.decoder)
     body = await json_of(request, backend.limits)
-
-    def work() -> list[Record]:
-        gathered = pipeline.gather(trials_of(body, backend.limits))
-        return captioned(gathered, decoder, lambda: from_thread.run(request.is_disconnected))
-
-    records = await backend.in_thread(work, decoder)
+    gathered = await backend.in_thread(lambda: pipeline.gather(trials_of(body, backend.limits)))
+    hung_up = partial(from_thread.run, request.is_disconnected)
+    records = await backend.with_decoder(decoder, partial(captioned, gathered, decoder, hung_up))
     for record in records:
         backend.metrics.trials.labels("captioned" if record["caption"] else "failed").inc()
     return _json(records if isinstance(body, list) else records[0])
@@ -82,18 +80,19 @@ async def explain_trial(request: Request) -> Response:
     options = options_of(request, DecodeOptions)
     pipeline, decoder = await backend.pipeline_for(options), backend.decoder(options.decoder)
     trial = trial_of(await json_of(request, backend.limits), backend.limits)
-    return _json(await backend.in_thread(lambda: explain(pipeline, trial, decoder), decoder))
+    return _json(await backend.with_decoder(decoder, partial(explain, pipeline, trial, decoder)))
 
 
 @router.get(
     "/concepts/{word:path}", responses=problems(404, 422, 503), openapi_extra=request_of(EdgeFilter)
 )
-def concept(request: Request, word: str) -> ConceptPage:
+async def concept(request: Request, word: str) -> ConceptPage:
     """A concept's edges, heaviest first. The word is matched as a keyword is."""
     backend: Backend = request.app.state.backend
     wanted = options_of(request, EdgeFilter)
     [word] = trial_of({"keywords": [word]}, backend.limits, "The word").keywords or [word]
-    page = backend.pipeline.read_graph(lambda graph: concept_page(graph, word, wanted))
+    ask = partial(concept_page, word=word, wanted=wanted)
+    page = await backend.in_thread(lambda: backend.pipeline.read_graph(ask))
     if page is None:
         raise HTTPException(404, f"{word} is not in the graph.")
     return page

@@ -1,5 +1,5 @@
 import json
-import os
+import signal
 import subprocess
 import sys
 import threading
@@ -150,6 +150,17 @@ def test_it_outlives_neo4j(empty_neo4j, neo4j_server, sample, serve):
     assert client.post("/v1/denoise", json=TRIAL).json() == before
 
 
+def test_a_frozen_neo4j_gets_503(empty_neo4j, neo4j_server, sample, serve):
+    client = serve()
+    before = client.post("/v1/denoise", json=TRIAL).json()
+    neo4j_server._process.send_signal(signal.SIGSTOP)
+    try:
+        assert client.post("/v1/denoise", json=TRIAL, timeout=30).status_code == 503
+    finally:
+        neo4j_server._process.send_signal(signal.SIGCONT)
+    wait_until(lambda: client.post("/v1/denoise", json=TRIAL).json() == before)
+
+
 def test_slow_llm_calls_hold_up_nothing_else(sample, serve, llm):
     client, release = serve(decoder="openai:stub"), threading.Event()
     llm.reply = lambda prompt: release.wait() and caption_for(prompt)
@@ -204,7 +215,7 @@ def test_workers_share_flags_and_metrics(sample):
         except httpx.TransportError:
             return False
 
-    with subprocess.Popen([*command, "-m", "0"], env=os.environ) as server:
+    with subprocess.Popen([*command, "-m", "0"]) as server:
         try:
             wait_until(answers)
             for _ in range(6):

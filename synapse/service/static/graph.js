@@ -75,12 +75,15 @@ function arrange() {
     name: "cose", animate: false, fit: false, componentSpacing: 70, gravity: 0.4,
     idealEdgeLength: () => 110, nodeRepulsion: () => 400000, nodeOverlap: 40,
   }).run();
-  const box = linked.boundingBox(); // stretched to the panel's shape, which gives labels room
-  const stretch = Math.min(Math.max((1.15 * cy.width() / cy.height()) * box.h / box.w, 1), 2);
-  linked.positions((node) => ({ x: node.position("x") * stretch, y: node.position("y") }));
+  // Stretch or squeeze the layout to the panel, within reason, so that text keeps its size.
+  const alone = cy.nodes().difference(linked);
+  const box = linked.boundingBox();
+  const factor = (room, size) => Math.min(Math.max(room / size, 0.8), 1.6);
+  const across = factor(cy.width() - 60, box.w);
+  const down = factor(cy.height() - 70 - Math.ceil(alone.length / ROW.words) * ROW.height, box.h);
+  linked.positions((node) => ({ x: node.position("x") * across, y: node.position("y") * down }));
 
   const { x1, w, y2 } = linked.boundingBox();
-  const alone = cy.nodes().difference(linked);
   for (let first = 0; first < alone.length; first += ROW.words) {
     const row = alone.slice(first, first + ROW.words);
     const y = y2 + 50 + (first / ROW.words) * ROW.height;
