@@ -98,7 +98,9 @@ class Training:
         self._progress_files.append(path)
         keeper = _Keeper(path, stage, self.recipe, settings)
         if not (resume := path in self._resumable):
-            self._resumable.clear()  # later stages were built on an earlier run of this one
+            for later in self._resumable - set(self._progress_files):
+                later.unlink(missing_ok=True)  # it was built on an earlier run of this stage
+            self._resumable.clear()
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.ERROR)
         with warnings.catch_warnings():

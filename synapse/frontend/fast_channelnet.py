@@ -7,6 +7,7 @@ maps stay in the cache.
 
 import math
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 from synapse.frontend.channelnet import ChannelNet, Residual, Unit
 
 _MIN_AREA = 512  # on smaller maps the transforms cost more than they save
-_TILES_AT_ONCE = 224
+_TILES_AT_ONCE = 112
 
 
 def _in_two_dimensions(*rows: list[float]) -> Tensor:
@@ -45,7 +46,7 @@ class FastChannelNet:
     @torch.no_grad()
     def __init__(self, model: ChannelNet, n_chans: int) -> None:
         self.model = model.eval()
-        features = model.encoder
+        features: Any = model.encoder  # torch's containers do not say what they hold
         self.spatial = [_FourierUnit(unit, n_chans) for unit in features.spatial_block.layers]
         self.blocks = [(_WinogradResidual(block), unit) for block, unit in features.res_blocks]
 
@@ -146,11 +147,12 @@ class _WinogradResidual:
 def _add_convolution(target: Tensor, source: Tensor, kernel: Tensor, bias: Tensor) -> None:
     """Add the convolution of `source` to `target`: whole tiles within a border of one zero."""
     width = source.shape[2]
-    tiles = source.unfold(0, 6, 4).unfold(1, 6, 4).permute(3, 4, 0, 1, 2)
-    down, across = tiles.shape[2:4]
-    results = target[1:-1, 1:-1].view(down, 4, across, 4, width).permute(1, 3, 0, 2, 4)
+    tiles = source.unfold(0, 6, 4).unfold(1, 6, 4).movedim(2, -1)
+    down, across = tiles.shape[:2]
+    results = target[1:-1, 1:-1].view(down, 4, across, 4, width).transpose(1, 2)
     step = max(1, _TILES_AT_ONCE // across)
-    for strip, result in zip(tiles.split(step, 2), results.split(step, 2), strict=True):
-        product = (_TO_TILE @ strip.reshape(36, -1)).view(36, -1, width) @ kernel
+    for top in range(0, down, step):
+        strip, result = tiles[top : top + step], results[top : top + step]
+        product = (_TO_TILE @ strip.reshape(-1, 36, width)).transpose(0, 1) @ kernel
         product[7] += bias  # this coefficient reaches all 16 outputs with weight 1
-        result += (_FROM_TILE @ product.view(36, -1)).view(result.shape)
+        result += (_FROM_TILE @ product.transpose(0, 1)).view(result.shape)

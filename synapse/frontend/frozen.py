@@ -96,9 +96,9 @@ class Frontend:
         """`Refiner.forward` in NumPy, then the sigmoid of the best `k` logits."""
         first, first_bias, gain, shift, last, last_bias = self._projector
         for trial in trials:
-            if np.size(trial.latent) != first.shape[1]:
+            if trial.latent is not None and trial.latent.size != first.shape[1]:
                 raise InputError(
-                    f"Trial {trial.id} has a latent of {np.size(trial.latent)} values, but the "
+                    f"Trial {trial.id} has a latent of {trial.latent.size} values, but the "
                     f"front end takes {first.shape[1]}."
                 )
         latents = np.array([trial.latent for trial in trials], float)

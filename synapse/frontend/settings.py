@@ -1,9 +1,9 @@
 """The settings of `synapse train`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from synapse.training import TrainingSettings
 
@@ -22,3 +22,10 @@ class FrontendSettings(TrainingSettings):
     text_model: str = "sentence-transformers/all-MiniLM-L6-v2"
     image_model: str = "openai/clip-vit-base-patch32"
     image_vectors: Path | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suit_channelnet(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Thought2Text's values. A batch of 128 at 128 x 440 would not fit in most GPUs."""
+        suited = {"batch_size": 16, "learning_rate": 2e-5}
+        return suited | given if given.get("encoder") == "channelnet" else given

@@ -99,7 +99,8 @@ def _starts_from_eeg(trials: Sequence[Trial]) -> bool:
                 f"{len(lacking):,} of {len(trials):,} trials have no {needed}, the first being "
                 f"{lacking[0].id}. Training needs eeg or latent, and the caption as reference."
             )
-    if field == "latent" and len(sizes := {np.size(trial.latent) for trial in trials}) > 1:
+    sizes = {trial.latent.size for trial in trials if trial.latent is not None}
+    if field == "latent" and len(sizes) > 1:
         raise InputError(f"The latents differ in length: {min(sizes)} and {max(sizes)}.")
     return field == "eeg"
 

@@ -35,7 +35,7 @@ def read_continuous(
     for path in paths:
         with mne.use_log_level("ERROR"):
             raw = _open(path, settings, channels)
-            onsets, codes = _events(raw)
+            onsets, codes = _take_events(raw, events)
             eeg = [raw.ch_names[row] for row in mne.pick_types(raw.info, eeg=True, exclude=())]
             channels = channels or eeg
             if not channels:
@@ -90,14 +90,17 @@ def _open(path: Path, settings: RecordingSettings, channels: Sequence[str]) -> m
         raise InputError(f"MNE cannot read {path}: {' '.join(str(error).split()):.300}") from error
 
 
-def _events(raw: mne.io.BaseRaw) -> tuple[np.ndarray, np.ndarray]:
+def _take_events(raw: mne.io.BaseRaw, events: Events) -> tuple[np.ndarray, np.ndarray]:
     """Seconds from the first sample, and codes, from the annotations and any trigger channel."""
     notes = raw.annotations
+    texts = list(map(event_code, notes.description))
     found = [
-        (onset - raw.first_time, event_code(text))
-        for onset, text in zip(notes.onset, notes.description, strict=True)
-        if not text.lower().startswith(("bad", "edge"))
+        (onset - raw.first_time, code)
+        for onset, code in zip(notes.onset, texts, strict=True)
+        if code in events or not code.startswith(("bad", "edge"))
     ]
+    # MNE would take the event "badger" for a bad stretch.
+    notes.delete([row for row, code in enumerate(texts) if code in events])
     if "stim" in raw:
         # Above 16 bits, BioSemi's status channel describes the amplifier.
         triggers = mne.find_events(

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 MARKERS = ("marker", "marker0", "markers", "marker_value_int", "trigger", "stim", "event")
 TIMES = ("timestamps", "timestamp", "time")
-_TRIAL_COLUMNS = ("keywords", "latent", "eeg", "label", "reference", "caption")
-_TRIAL_COLUMNS += ("latent_0", "latent_1", "keyword_0", "keyword_1")
+_TRIAL_COLUMNS = ["keywords", "latent", "eeg", "label", "reference", "caption"]
+_TRIAL_COLUMNS += ["latent_0", "latent_1", "keyword_0", "keyword_1"]
 _USUAL_RATES = (100, 125, 128, 200, 220, 250, 256, 300, 500, 512, 1000, 1024, 2000, 2048)
 _LONGEST_STEP_SECONDS = 0.25  # headsets stamp samples in packets, so shorter steps are jitter
 
@@ -80,11 +80,11 @@ def _clock(stamps: "np.ndarray", path: Path) -> tuple[float, "np.ndarray"]:
 
     lag = min(512, len(stamps) // 2)  # long enough to even out jitter, short enough to skip gaps
     step = float(np.nanmedian(stamps[lag:] - stamps[:-lag])) / lag
-    if step > 0.05:
+    if step > 0.05 and step != 1:  # steps of 1 may be milliseconds or a count of samples
         step, stamps = step / 1000, stamps / 1000
     if not 1e-5 < step <= 0.05:
         raise InputError(
-            f"{path} has no time column in seconds or milliseconds to tell its sampling rate. "
+            f"{path} has no times, in seconds or milliseconds, that settle its sampling rate. "
             "Give the rate with --recorded-sfreq or SYNAPSE_RECORDED_SFREQ."
         )
     usual = min(_USUAL_RATES, key=lambda rate: abs(rate * step - 1))

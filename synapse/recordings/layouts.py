@@ -24,6 +24,9 @@ def layout_of(path: Path) -> Layout | None:
         return "THINGS-EEG2"
     if path.suffix == ".pth" and "splits" not in path.name:
         return "ImageNet-EEG"
+    first_part = path.parent / re.sub(r"-\d+\.fif$", ".fif", path.name)
+    if first_part != path and first_part.exists():
+        return None  # MNE reads the later parts of a large FIF file along with the first
     if _suffix(path) in _MNE_SUFFIXES:
         return "recordings"
     # BIDS keeps a table of events beside each recording.

@@ -11,6 +11,7 @@ from synapse.errors import InputError
 from synapse.frontend import load_frontend
 from synapse.frontend.channelnet import ChannelNet
 from synapse.frontend.fast_channelnet import FastChannelNet
+from synapse.frontend.settings import FrontendSettings
 from synapse.frontend.train import train_frontend
 from synapse.recordings.imagenet_eeg import CLASSES
 
@@ -72,6 +73,7 @@ def test_a_thought2text_checkpoint_is_the_frozen_encoder(tmp_path, eeg_trials, q
 
 
 def test_trains(eeg_trials, quick):
+    assert FrontendSettings(encoder="channelnet").batch_size == 16
     train_frontend(eeg_trials[:12], "out", quick(encoder="channelnet", epochs=1))
     [trial] = load_frontend("out").apply(eeg_trials[:1])
     assert trial.latent.shape == (24,)

@@ -85,6 +85,20 @@ def test_what_mne_opens(name, capsys):
     assert "Found recordings: kept 20 trials of 3 channels" in capsys.readouterr().err
 
 
+def test_events_named_by_words():
+    recording = raw()
+    recording.annotations.rename({"Stimulus/S  1": "Badger", "Stimulus/S  2": "smile"})
+    recording.save("a_raw.fif")
+    Path("events.csv").write_text(EVENTS.replace("1,", "badger,").replace("2,", "Smile,"))
+    assert_right(read("."))
+
+
+def test_a_fif_file_in_parts_is_one_recording():
+    raw(4096).save("a_raw.fif", split_size="2MB", buffer_size_sec=1)
+    assert Path("a_raw-1.fif").exists()
+    assert_right(read("."))
+
+
 def test_a_trigger_channel():
     triggers = np.zeros((1, 24 * 256)) + (1 << 20)  # BioSemi's status bits
     triggers[0, SECONDS * 256] += CODES
@@ -122,6 +136,9 @@ def test_milliseconds_or_no_times():
     timeless = "\n".join(line.partition(",")[2] for line in (header, *lines))
     with pytest.raises(InputError, match="--recorded-sfreq"):
         read_text(timeless)
+    counted = [f"{number},{line}" for number, line in enumerate(timeless.splitlines())]
+    with pytest.raises(InputError, match="--recorded-sfreq"):
+        read_text("\n".join(counted).replace("0", "time", 1))
     assert_right(read_text(timeless, recorded_sfreq=256))
 
 

@@ -43,8 +43,12 @@ def train(
     patience: Annotated[
         int | None, Option(help="Stop after this many epochs without gain. [default: 8]")
     ] = None,
-    batch_size: Annotated[int | None, Option(help="On each device. [default: 128]")] = None,
-    learning_rate: Annotated[float | None, Option(help="The encoder's. [default: 0.003]")] = None,
+    batch_size: Annotated[
+        int | None, Option(help="On each device. [default: 128; for channelnet 16]")
+    ] = None,
+    learning_rate: Annotated[
+        float | None, Option(help="The encoder's. [default: 0.003; for channelnet 2e-5]")
+    ] = None,
     refiner_learning_rate: Annotated[float | None, Option(help="[default: 0.001]")] = None,
     seed: Annotated[int | None, Option(help="[default: 0]")] = None,
     accelerator: Annotated[
