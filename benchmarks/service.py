@@ -25,7 +25,7 @@ from benchmarks.denoise import keyword_lists
 from benchmarks.harness import SYNAPSE
 from synapse_graph.local_neo4j import free_port
 
-WARM_UP_REQUESTS = 1_000
+WARM_UP_REQUESTS = 5_000  # the slice of the graph is cut again until it holds every word
 SOAK_REQUESTS = 100_000
 
 # Each request draws its own 15 words, so no trial comes twice.
@@ -107,7 +107,8 @@ def compare(script: Path, ours: str, seconds: int) -> None:
             own, other = (load(script, f"{u}/v1/denoise", clients, seconds) for u in (ours, theirs))
             print(f"SYNAPSE,  {clients:2} at once   {own}, {own.rate / other.rate:.1f}x")
             print(f"baseline, {clients:2} at once   {other}", flush=True)
-    print(f"/v1/concepts, 1 at once{load(script, f'{ours}/v1/concepts/', 1, 3)}")
+    concepts = load(script, f"{ours}/v1/concepts/", 1, 3)
+    print(f"/v1/concepts, 1 at once{concepts} (a word that is not in the graph gets 404)")
 
 
 def soak(script: Path, url: str) -> None:

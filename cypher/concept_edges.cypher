@@ -1,4 +1,4 @@
-// One page of a concept's edges, heaviest first, each with the number of edges on all pages.
+// A concept's heaviest edges, in an order that is the same each time.
 // $relations is in lower case, and counts only if $any_relation is false.
 //
 // :param word => 'leaf'
@@ -6,7 +6,6 @@
 // :param any_relation => false
 // :param relations => ['partof', 'atlocation']
 // :param min_weight => 1.0
-// :param offset => 0
 // :param limit => 50
 // :param loads => COLLECT { MATCH (source:SynapseSource {name: 'conceptnet'}) RETURN source.load }
 UNWIND [$word] AS word
@@ -24,4 +23,5 @@ WHERE load IN $loads AND weight >= $min_weight
   AND ($any_relation OR toLower(relation) IN $relations)
 RETURN head, relation, tail, weight
 ORDER BY weight DESC, head, tail, relation
-SKIP $offset LIMIT $limit
+// The caller skips to its page: Ladybug 0.22 crashes on a SKIP far past the last row.
+LIMIT $limit

@@ -21,9 +21,8 @@ def concept_page(graph: Snapshot, word: str, wanted: EdgeFilter) -> ConceptPage 
         any_relation=not relations,
         relations=relations or [""],  # the embedded engine cannot tell an empty list's type
         min_weight=-sys.float_info.max if wanted.min_weight is None else wanted.min_weight,
-        offset=wanted.offset,
-        limit=wanted.limit + 1,
-    )
+        limit=wanted.offset + wanted.limit + 1,
+    )[wanted.offset :]
     return ConceptPage(
         concept=concept,
         edges=[fact(*row) for row in rows[: wanted.limit]],

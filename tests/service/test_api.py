@@ -107,7 +107,7 @@ def test_concept_edges_are_filtered_and_paged(graph_engine, sample, serve):
     assert edges("piano?direction=in") == every[1:3]
     assert edges("piano?direction=out&relation=usedfor,PartOf") == every[:1]
     assert edges("piano?relation=/r/PartOf&relation=UsedFor") == every[:2]
-    assert edges("piano?offset=9") == edges("music?direction=out") == []
+    assert edges("piano?offset=9999999") == edges("music?direction=out") == []
     assert edges("bench")[-1] == ("bench", "AtLocation", "room", 0.5)
 
     pages = [client.get(f"/v1/concepts/piano?limit=2&offset={n}").json() for n in (0, 2, 4)]
