@@ -66,7 +66,13 @@ def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
 
 
 def content_id(trial: Trial) -> str:
-    """An id that depends on the trial's fields alone, so it is the same in every run."""
+    """An id that depends on the trial's fields alone, so it is the same in every run.
+
+    A trial with a signal keeps its id when its truth is changed or removed, or the leak guard
+    would no longer know it in the index.
+    """
+    if any(signal is not None for signal in (trial.eeg, trial.latent, trial.keywords)):
+        trial = replace(trial, reference=None, true_label=None)
     digest = hashlib.sha256()
     for name in FIELDS[1:]:
         value = getattr(trial, name)

@@ -51,11 +51,16 @@ def test_every_form_of_call_gives_the_commands_captions(decoder, trials, sample,
     assert chain.batch([]) == []
 
 
-def test_a_local_model_streams_its_caption_in_pieces(trials):
+def test_a_local_model_gives_one_caption_streamed_or_not(trials):
     chain = synapse.caption_chain("huggingface:HuggingFaceTB/SmolLM2-135M-Instruct")
-    pieces = [piece for piece in chain.stream(trials[1]) if piece]
-    assert len(pieces) > 1
-    assert chain.invoke(trials[1]) in "".join(pieces)
+    assert chain.invoke(trials[1]) in "".join(chain.stream(trials[1]))
+
+
+def test_a_stream_arrives_piece_by_piece(trials):
+    def model(prompt):
+        yield from ["A ", "brown ", "dog."]
+
+    assert list(synapse.caption_chain(model).stream(trials[0])) == ["A ", "brown ", "dog."]
 
 
 def test_an_empty_reply_raises_whether_streamed_or_not(trials, server):
@@ -148,3 +153,11 @@ def test_real_eeg_trials_get_captions(graph_engine, data, cli):
     assert all(record["caption"] and len(record["exemplars"]) == 2 for record in run)
     assert sum(record["true_label"] in record["keywords"] for record in run) == 97
     assert all(e["stimulus"] != record["stimulus"] for record in run for e in record["exemplars"])
+
+
+def test_a_trial_without_an_id_does_not_get_its_own_caption_back(sample, cli):
+    signal = {"latent": [1, 2, 3, 4], "keywords": ["dog"]}
+    Path("known.jsonl").write_text(json.dumps(signal | {"reference": "Its own caption."}))
+    Path("blind.jsonl").write_text(json.dumps(signal))
+    cli("index", "known.jsonl")
+    assert "Its own caption" not in prompt_of(synapse.read_trials("blind.jsonl")[0])

@@ -184,7 +184,7 @@ def test_the_default_needs_no_extra(records, save):
         "import sys; sys.modules.update(dict.fromkeys(sys.argv[1].split()));"
         "from synapse.cli import main; main(sys.argv[2:])"
     )
-    missing = "torch transformers nltk rouge bert_score matplotlib pandas"
+    missing = "torch transformers wn bert_score matplotlib pandas"
     command = [sys.executable, "-c", program, missing, "evaluate", save(records)]
     default = subprocess.run([*command, "-o", "report"], capture_output=True, text=True)
     assert default.returncode == 0, default.stderr

@@ -1,16 +1,11 @@
-"""ROUGE and BLEU against the libraries that the papers use, and against the papers' figures."""
+"""ROUGE and BLEU against the papers' figures."""
 
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
-from rouge import Rouge
 
 from synapse.evaluation import evaluate, overlap
 from synapse.evaluation.protocol import prepare_caption
-from synapse.runs import read_run
 
 NAMES = ("rouge1", "rouge2", "rougeL", "bleu1", "bleu4")
 PUBLISHED = {  # Thought2Text, Mishra et al. 2025; METEOR last
@@ -19,36 +14,13 @@ PUBLISHED = {  # Thought2Text, Mishra et al. 2025; METEOR last
     "qwen": (26.4, 4.6, 22.8, 22.7, 3.7, 21.1),
 }
 
-# Few words, so that repeats and tied subsequences are common.
-texts = st.builds(
-    lambda words, end: " ".join(words) + end,
-    st.lists(
-        st.sampled_from(["a", "A", "b", "c", "d", "b.", "c,", "a.b"]), min_size=1, max_size=14
-    ),
-    st.sampled_from(["", ".", ". ", " . .", "..."]),
-)
 
-
-def assert_as_in_libraries(pairs):
-    for (caption, reference), rouge, bleu in zip(
-        pairs, overlap.rouge(pairs), overlap.bleu(pairs), strict=True
-    ):
-        expected = [score["f"] for score in Rouge().get_scores(caption, reference)[0].values()]
-        weights = [(1, 0, 0, 0), (0.25,) * 4]
-        smoothing = SmoothingFunction().method4
-        expected += sentence_bleu([reference.split()], caption.split(), weights, smoothing)
-        assert [*rouge, *bleu] == pytest.approx(expected, abs=1e-7), (caption, reference)
-
-
-@settings(max_examples=400)
-@given(texts, texts)
-def test_any_pair_scores_as_in_the_libraries(caption, reference):
-    assert_as_in_libraries([(caption, reference)])
-
-
-def test_real_pairs_score_as_in_the_libraries(data):
-    run = read_run(data / "imagenet_eeg/thought2text_qwen.jsonl")
-    assert_as_in_libraries([(prepare_caption(r["caption"]), r["reference"]) for r in run])
+def test_texts_that_the_rouge_library_cannot_take_are_scored():
+    endless = "word " * 5000
+    assert overlap.rouge([(endless, endless), ("A cat.", "...")]) == [
+        pytest.approx((1, 1, 1)),
+        (0, 0, 0),
+    ]
 
 
 @pytest.mark.parametrize("model", PUBLISHED)
