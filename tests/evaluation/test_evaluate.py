@@ -181,7 +181,8 @@ def test_bad_input_gets_one_line(cli, save, run, options, message):
 def test_the_default_needs_no_extra(records, save):
     """And an extra that is missing is named."""
     program = (
-        "import sys; sys.modules.update(dict.fromkeys(sys.argv[1].split()));"
+        "import sys; from importlib.machinery import PathFinder as P; find = P.find_spec;"
+        "P.find_spec = lambda name, *a: None if name in sys.argv[1].split() else find(name, *a);"
         "from synapse.cli import main; main(sys.argv[2:])"
     )
     missing = "torch transformers wn bert_score matplotlib pandas"
