@@ -52,10 +52,7 @@ def denoise(
             dropped=[word for name, word in trial.items() if name not in names],
             unknown=[word for name, word in trial.items() if name not in known],
             degree={word: degree.get(name, 0) for name, word in trial.items()},
-            facts=[
-                fact(trial[start], relation, trial[end], weight)
-                for start, relation, end, weight in found[: settings.max_facts]
-            ],
+            facts=[fact(*edge, trial) for edge in found[: settings.max_facts]],
         )
         for trial, degree, names, found in zip(trials, degrees, kept, edges, strict=True)
     ]

@@ -1,6 +1,7 @@
 """The mapping τ of equation 4: an edge as an English sentence."""
 
 import re
+from collections.abc import Mapping
 
 from synapse.records import Fact
 
@@ -34,8 +35,13 @@ _PHRASES = {
 }
 
 
-def fact(start: str, relation: str, end: str, weight: float) -> Fact:
-    """Other relations read well as they are named: UsedFor becomes "is used for"."""
+def fact(
+    start: str, relation: str, end: str, weight: float, spelling: Mapping[str, str] | None = None
+) -> Fact:
+    """The ends keep the user's `spelling`. The text has the concepts, so that it reads well."""
+    # The other relations read well as they are named: UsedFor becomes "is used for".
     phrase = _PHRASES.get(relation) or "is " + re.sub(r"\B([A-Z])", r" \1", relation).lower()
     text = f"{start} {phrase} {end}".replace("_", " ")
+    if spelling:
+        start, end = spelling[start], spelling[end]
     return Fact(start=start, relation=relation, end=end, weight=weight, text=text)

@@ -20,7 +20,9 @@ def test_spelling_lemmas_repeats_and_unknown_words(sample, cli):
     assert record["kept"] == ["Ice Cream", "Dogs", "cone", "PARK"]
     assert record["dropped"] == ["zzz", "clock"]
     assert record["unknown"] == ["zzz"]
-    assert [found["text"] for found in record["facts"]] == ["Dogs is found at PARK"]
+    assert [(f["start"], f["end"], f["text"]) for f in record["facts"]] == [
+        ("Dogs", "PARK", "dog is found at park")
+    ]
 
 
 def test_with_no_edges_the_first_m_are_kept(sample, cli):
@@ -46,7 +48,7 @@ def test_the_table_tells_isolated_from_absent(sample, cli):
     [("UsedFor", "a b is used for c"), ("CapableOf", "a b can c"), ("PartOf", "a b is part of c")],
 )
 def test_facts_read_as_english(relation, text):
-    assert fact("a_b", relation, "c", 1)["text"] == text
+    assert fact("a_b", relation, "c", 1, {"a_b": "A B", "c": "cs"})["text"] == text
 
 
 def test_flag_over_environment_over_file(sample, cli, monkeypatch, tmp_path):
