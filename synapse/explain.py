@@ -94,7 +94,7 @@ def _subgraph(graph: Snapshot, record: Record) -> tuple[dict[str, str], list[Fac
     [spelling], known = match_concepts(graph, [record.get("keywords", [])])
     concepts = {word: name for name, word in spelling.items() if name in known}
     edges = sorted(graph.subgraph(list(concepts.values())), key=lambda edge: -edge.weight)
-    return concepts, [fact(spelling[e.start], e.relation, spelling[e.end], e.weight) for e in edges]
+    return concepts, [fact(*edge, spelling) for edge in edges]
 
 
 def _words(record: Record, concepts: dict[str, str], protected: int) -> list[Word]:
