@@ -41,6 +41,7 @@ class Frontend:
         self._arrays = arrays
         self._loading = threading.Lock()
         # In double precision, the size of a batch has no effect on the order of the words.
+        self._word_vectors = self.vocabulary.vectors.astype(float)
         self._projector = [
             arrays[f"refiner.projector.{layer}.{part}"].astype(float)
             for layer in (0, 1, 4)
@@ -92,7 +93,9 @@ class Frontend:
             assert self.signal
             return restore_encoder(self.config["encoder"], self.signal, self._arrays)
 
-    def _top_words(self, trials: Sequence[Trial], k: int) -> tuple[Any, list[list[float]]]:
+    def _top_words(
+        self, trials: Sequence[Trial], k: int
+    ) -> tuple[list[list[str]], list[list[float]]]:
         """`Refiner.forward` in NumPy, then the sigmoid of the best `k` logits."""
         first, first_bias, gain, shift, last, last_bias = self._projector
         for trial in trials:
@@ -107,7 +110,12 @@ class Frontend:
         hidden -= hidden.mean(1, keepdims=True)
         hidden /= np.sqrt(hidden.var(1, keepdims=True) + 1e-5)
         refined = np.maximum(hidden * gain + shift, 0) @ last.T + last_bias
-        keywords, cosines = self.vocabulary.top(refined, k)
         scale = min(math.exp(self._arrays["refiner.log_tau"].item()), MAX_SCALE)
-        logits = scale * np.array(cosines) + self._arrays["refiner.bias"]
-        return keywords, (1 / (1 + np.exp(-logits))).round(4).tolist()
+        refined *= scale / np.linalg.norm(refined, axis=1, keepdims=True)
+        logits = refined @ self._word_vectors.T + self._arrays["refiner.bias"]
+        k = min(k, logits.shape[1])
+        best = np.argpartition(-logits, k - 1)[:, :k]
+        rows = np.arange(len(best))[:, None]
+        best = best[rows, np.argsort(-logits[rows, best])]
+        scores = (1 / (1 + np.exp(-logits[rows, best]))).round(4)
+        return [[self.vocabulary.words[word] for word in top] for top in best], scores.tolist()

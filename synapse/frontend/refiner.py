@@ -72,8 +72,18 @@ def word_loss(logits: Tensor, targets: Tensor, kind: Loss) -> Tensor:
     return (weights * errors).sum() / len(targets)
 
 
+def _prior_logits(train: LatentsAndWords, kind: Loss) -> Tensor:
+    """About the best logits (words,) under each loss for a refiner that ignores its input."""
+    shares = torch.from_numpy(train.targets.sum(0)) / (len(train) + 1)
+    return {
+        "contrastive": shares.log(),
+        "bce": shares.logit() + math.log(BCE_POSITIVE_WEIGHT),
+        "focal": (shares.logit() + math.log(FOCAL_ALPHA / (1 - FOCAL_ALPHA))) / 3,
+    }[kind]
+
+
 class Refiner(lightning.LightningModule):
-    """Latents (batch, d) to scaled cosines (batch, words) against frozen unit word vectors.
+    """Latents (batch, d) to logits (batch, words): a scaled cosine to frozen vectors, and a bias.
 
     `Frontend` applies the trained weights with NumPy, so that decoding latents needs no torch.
     """
@@ -83,10 +93,10 @@ class Refiner(lightning.LightningModule):
     vocab_matrix: Tensor
 
     def __init__(
-        self, latents: np.ndarray, vectors: np.ndarray, settings: FrontendSettings
+        self, train: LatentsAndWords, vectors: np.ndarray, settings: FrontendSettings
     ) -> None:
-        """`latents` are the training set's, and standardise the input."""
         super().__init__()
+        latents = train.latents
         self.settings = settings
         self.projector = nn.Sequential(
             nn.Linear(latents.shape[1], 1024),
@@ -95,9 +105,9 @@ class Refiner(lightning.LightningModule):
             nn.Dropout(DROPOUT),
             nn.Linear(1024, vectors.shape[1]),
         )
-        self.log_tau = nn.Parameter(torch.tensor(3.5 if settings.loss == "contrastive" else 2.5))
+        self.log_tau = nn.Parameter(torch.tensor(2.5))
         # Without a bias, the direction of the latent is spent on making rare words unlikely.
-        self.bias = nn.Parameter(torch.tensor(-math.log(len(vectors)) / 2))
+        self.bias = nn.Parameter(_prior_logits(train, settings.loss))
         self.register_buffer("centre", torch.from_numpy(latents.mean(0)))
         self.register_buffer("spread", torch.tensor(math.sqrt(latents.var(0).mean()) or 1.0))
         self.register_buffer("vocab_matrix", torch.from_numpy(vectors))
@@ -106,7 +116,7 @@ class Refiner(lightning.LightningModule):
         inputs = functional.dropout((latents - self.centre) / self.spread, DROPOUT, self.training)
         scale = self.log_tau.exp().clamp(max=MAX_SCALE)
         refined = scale * functional.normalize(self.projector(inputs))
-        return functional.linear(refined, self.vocab_matrix) + self.bias
+        return functional.linear(refined, self.vocab_matrix, self.bias)
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         latents, targets = batch

@@ -61,7 +61,7 @@ def train_frontend(
 
     run.reseed()
     known = batches(train)
-    refiner = Refiner(known.latents, vectors, settings)
+    refiner = Refiner(known, vectors, settings)
     scores["refiner"] = run.fit(refiner, known, batches(validation), stage="refiner")
     report = {"split": rule, "train": len(train), "validation": len(validation), "scores": scores}
     run.save(config | {"report": report, "words": words}, arrays | arrays_of(refiner, "refiner."))

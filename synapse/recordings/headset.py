@@ -52,9 +52,14 @@ def read_headset(path: Path, sfreq: float | None, channels: Sequence[str]) -> "m
             f"{path} holds no EEG: it has {table.height} rows and {len(names)} channels."
         )
 
+    # Alone, 34,668 could be in thousands. A comma in the times settles that it is not.
+    decimal_commas = time and table[time].str.contains(",", literal=True).any()
+
     def numbers(column: str) -> np.ndarray:
-        blank = table[column].replace(["nan", "NaN", "NA"], None)
-        return number_column(table.with_columns(blank), column, path).to_numpy()
+        cells = table[column].replace(["nan", "NaN", "NA"], None)
+        if decimal_commas:
+            cells = cells.str.replace(",", ".", literal=True)
+        return number_column(table.with_columns(cells), column, path).to_numpy()
 
     seconds = None
     if sfreq is None:

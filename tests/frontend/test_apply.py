@@ -13,7 +13,7 @@ from scipy.signal import resample
 from synapse.checkpoints import load_checkpoint
 from synapse.errors import InputError, StoreError
 from synapse.frontend import load_frontend
-from synapse.frontend.refiner import Refiner
+from synapse.frontend.refiner import LatentsAndWords, Refiner
 from synapse.trials import Trial
 
 
@@ -57,7 +57,8 @@ def test_one_at_a_time_in_threads_equals_a_batch(eeg_frontend, frontend, unseen)
 
 def test_numpy_gives_the_scores_of_the_trained_module(eeg_frontend, frontend, quick):
     _, arrays = load_checkpoint(eeg_frontend, "front end")
-    refiner = Refiner(np.eye(24, dtype="f4"), arrays["refiner.vocab_matrix"], quick()).eval()
+    train = LatentsAndWords(np.eye(24, dtype="f4"), ["A face."] * 24, frontend.vocabulary.words)
+    refiner = Refiner(train, arrays["refiner.vocab_matrix"], quick()).eval()
     refiner.load_state_dict({k: torch.tensor(arrays[f"refiner.{k}"]) for k in refiner.state_dict()})
     latent = torch.randn(1, 24)
     scores, rows = refiner(latent)[0].sigmoid().sort(descending=True)

@@ -126,6 +126,10 @@ def test_tables_as_people_save_them(save):
     assert_right(read_text(save(headset())))
 
 
+def test_decimal_commas_that_look_like_thousands():
+    assert_right(read_text(AS_SAVED["semicolons"](headset(microvolts() + 200))))
+
+
 def test_a_held_marker_is_one_event_at_any_rate():
     assert_right(read_text(headset(rate=250, held=20)))
 
