@@ -95,13 +95,11 @@ class LocalNeo4j:
 
     def start(self) -> None:
         """Return once the server answers queries."""
-        if problem := missing_tool():
-            raise StoreError(problem)
         self._require_free_ports()
-        java = ["java", "-Xmx2g", "-XX:+UseParallelGC", "-cp", str(_fetch_jars() / "*")]
+        java = _java()
         self._configure()
         if not (self.folder / "data" / "dbms" / "auth.ini").exists():
-            self._set_first_password(java)
+            self._set_first_password()
         server = ["org.neo4j.server.CommunityEntryPoint", "--console-mode"]
         folders = [f"--home-dir={self.folder}", f"--config-dir={self.folder / 'conf'}"]
         with self.log.open("wb") as log:
@@ -144,18 +142,13 @@ class LocalNeo4j:
             _CONFIGURATION.format(browser_policy=_BROWSER_POLICY.format(**address), **address)
         )
 
-    def _set_first_password(self, java: list[str]) -> None:
+    def _set_first_password(self) -> None:
         if not re.fullmatch(r"(?!@)[ -~]{8,}", self.password):
             raise InputError(
                 "The Neo4j password must be 8 or more ASCII characters, and not start with @."
             )
-        admin = "org.neo4j.server.startup.Neo4jAdminCommand dbms set-initial-password"
-        # An argument file keeps the password out of the list of processes.
-        with TemporaryDirectory() as private:
-            arguments = Path(private, "arguments")
-            arguments.write_text(f"{admin} -- {json.dumps(self.password)}")
-            home = {"NEO4J_HOME": str(self.folder), "NEO4J_CONF": str(self.folder / "conf")}
-            _run("Setting Neo4j's password", [*java, f"@{arguments}"], env=os.environ | home)
+        arguments = ["dbms", "set-initial-password", "--", self.password]
+        run_admin("Setting Neo4j's password", self.folder, arguments)
 
     def _await_start(self, process: "subprocess.Popen[bytes]") -> None:
         deadline = time.monotonic() + _START_SECONDS
@@ -176,6 +169,25 @@ class LocalNeo4j:
                 f"The Neo4j in {self.folder} has another password. "
                 "Set SYNAPSE_NEO4J_PASSWORD to the one that it was first started with."
             ) from error
+
+
+def run_admin(job: str, home: Path, arguments: list[str]) -> None:
+    """Run neo4j-admin in `home`. An argument file keeps a password out of the list of processes."""
+    (home / "conf").mkdir(exist_ok=True)
+    (home / "conf" / "neo4j.conf").touch()
+    with TemporaryDirectory() as private:
+        file = Path(private, "arguments")
+        admin = "org.neo4j.server.startup.Neo4jAdminCommand"
+        file.write_text(" ".join([admin, *map(json.dumps, arguments)]))
+        folders = {"NEO4J_HOME": str(home.resolve()), "NEO4J_CONF": str(home.resolve() / "conf")}
+        _run(job, [*_java(), f"@{file}"], cwd=home, env=os.environ | folders)
+
+
+def _java() -> list[str]:
+    if problem := missing_tool():
+        raise StoreError(problem)
+    jars = str(_fetch_jars() / "*")
+    return ["java", "-Xmx2g", "-XX:+UseParallelGC", "-Dfile.encoding=UTF-8", "-cp", jars]
 
 
 def _java_version() -> int:

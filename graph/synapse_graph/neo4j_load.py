@@ -83,12 +83,17 @@ RETURN deleted
 _FINISH = f"{_OWNED} SET ingest.retired = []"
 
 
+def create_schema(execute: Execute) -> None:
+    for statement in _SCHEMA:
+        execute(statement)
+
+
 def load(execute: Execute, source: str, edges: pl.DataFrame) -> Source:
     concepts = concepts_of(edges)
     added = describe(edges, len(concepts))
     execute = partial(execute, load=added.load)
-    for statement in [*_SCHEMA, _BEGIN]:
-        execute(statement)
+    create_schema(execute)
+    execute(_BEGIN)
 
     batches = [{"names": names} for (names,) in concepts.to_frame().iter_slices(_BATCH)]
     written = _write(execute, _CONCEPTS, batches, "Writing concepts")

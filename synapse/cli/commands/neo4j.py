@@ -1,9 +1,16 @@
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 
 def neo4j(
+    files: Annotated[
+        list[Path] | None, Argument(metavar="[FILE]...", help="What --ingest reads.")
+    ] = None,
+    ingest: Annotated[
+        bool, Option("--ingest", help="First fill a new server: faster than `synapse ingest`.")
+    ] = False,
     bolt_port: Annotated[int, Option(min=1, max=65535, help="Port for queries.")] = 7687,
     http_port: Annotated[int, Option(min=1, max=65535, help="Port for Neo4j Browser.")] = 7474,
 ) -> None:
@@ -15,12 +22,16 @@ def neo4j(
     import secrets
     import signal
     import sys
-    from contextlib import suppress
+    from contextlib import closing, suppress
 
-    from synapse.errors import StoreError
+    from synapse.errors import InputError, StoreError
     from synapse.settings import Settings
     from synapse_graph.local_neo4j import USER, LocalNeo4j
+    from synapse_graph.neo4j_graph import Neo4jGraph
+    from synapse_graph.neo4j_load import create_schema
 
+    if files and not ingest:
+        raise InputError(f"To load {files[0]} into a new server, add --ingest.")
     settings = Settings.load()
     folder = settings.home / "neo4j"
     if settings.neo4j_password:
@@ -36,10 +47,19 @@ def neo4j(
         shown = f"\nSYNAPSE_NEO4J_PASSWORD={password}"
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if ingest:
+        from synapse.ingestion import import_into_new_neo4j
+        from synapse_ingest.download import CREDIT
+
+        report = import_into_new_neo4j(settings, folder, files or ())
+        print(report, CREDIT, sep="\n", file=sys.stderr)
     print(f"Starting Neo4j in {folder}", file=sys.stderr)
     with suppress(KeyboardInterrupt), LocalNeo4j(folder, password, bolt_port, http_port) as server:
+        with closing(Neo4jGraph(server.uri, USER, password)) as graph:
+            create_schema(graph.execute)  # the importer makes no index
+            then = "" if graph.sources() else ", then run `synapse ingest` in another terminal"
         print(f"Neo4j Browser: {server.browser_url} (user {USER})", file=sys.stderr)
-        print("Put these in .env, then run `synapse ingest` in another terminal:", file=sys.stderr)
+        print(f"Put these in .env{then}:", file=sys.stderr)
         print(f"SYNAPSE_NEO4J_URI={server.uri}{shown}", flush=True)
         server.wait()
         raise StoreError(f"Neo4j stopped by itself. The reason is in {server.log}.")

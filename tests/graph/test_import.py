@@ -1,0 +1,37 @@
+import subprocess
+import sys
+
+from support import unavailable
+from synapse import Pipeline
+from synapse_graph.local_neo4j import free_port, missing_tool
+
+WORDS = ["dog", "café", '5"_nail', "a,b", "a\\", "007", "猫"]
+EDGES = "relation\tstart\tend\tweight\nAtLocation\tdog\tcafé\t2.5\n" + "".join(
+    f"PartOf\t{word}\tdog\t1\n" for word in WORDS[2:]
+)
+
+
+def test_the_offline_import_equals_an_ingest_and_overwrites_nothing(cli, tmp_path, monkeypatch):
+    if reason := missing_tool():
+        unavailable(reason)
+    (tmp_path / "edges.tsv").write_text(EDGES, encoding="utf-8")
+    cli("ingest", "edges.tsv")
+    with Pipeline() as embedded:
+        expected, source = embedded.denoise([WORDS]), embedded.graph.sources()["conceptnet"]
+    assert expected[0]["degree"]["dog"] == 6
+
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+    ports = ["--bolt-port", str(free_port()), "--http-port", str(free_port())]
+    command = [sys.executable, "-m", "synapse", "neo4j", "--ingest", "edges.tsv", *ports]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            (tmp_path / ".env").write_text(server.stdout.readline() + server.stdout.readline())
+            with Pipeline() as imported:
+                assert imported.graph.location.startswith("bolt://")
+                assert imported.graph.sources()["conceptnet"][1:] == source[1:]
+                assert imported.denoise([WORDS]) == expected
+                cli("ingest", "edges.tsv")
+                assert imported.graph.execute("RETURN COUNT { ()-->() }")[0][0] == 6
+        finally:
+            server.terminate()
+    assert "already has a database" in cli("neo4j", "--ingest", "edges.tsv", status=1).err
