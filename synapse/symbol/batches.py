@@ -1,5 +1,6 @@
 """Training batches."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,6 @@ from torch import Tensor
 from synapse.symbol.pairs import Pairs
 from synapse.symbol.retriever import Texts
 from synapse.symbol.tokens import Tokens
-
-_CAPTIONS_AN_IMAGE = 5
 
 
 class Batch(NamedTuple):
@@ -30,6 +29,7 @@ class Batches:
     def __init__(self, pairs: Pairs, texts: Texts, by_image: bool) -> None:
         self._pairs, self._texts, self._by_image = pairs, texts, by_image
         self._images, self._captions = map(_members, pairs.groups)
+        self._share = math.ceil(len(pairs.captions) / len(pairs.names))  # captions an image
         labels = texts.labels.numpy()
         self._labels = torch.from_numpy(np.stack([labels[c].any(axis=0) for c in self._captions]))
 
@@ -40,7 +40,7 @@ class Batches:
         image_groups, caption_groups = self._pairs.groups
         if self._by_image:
             images = np.array(rows)
-            drawn = [_draw(self._captions[g], _CAPTIONS_AN_IMAGE) for g in image_groups[images]]
+            drawn = [_draw(self._captions[g], self._share) for g in image_groups[images]]
             captions = np.concatenate(drawn)
             owner = np.repeat(np.arange(len(rows)), [len(some) for some in drawn])
         else:

@@ -19,7 +19,6 @@ from synapse.symbol.sources import cache_entry, cache_folder, model_stamp
 from synapse_graph.progress import progress
 
 GRID = 4  # an image is one region for the whole, and GRID x GRID for its parts
-DEPTHS = 4  # early layers keep the colours and textures that captions name and late layers drop
 SIDE = 224
 _BATCH = 16
 
@@ -38,7 +37,7 @@ class RegionExtractor:
 
     def __init__(self, backbone: str) -> None:
         self._name = backbone
-        layout = fingerprint(model_stamp(backbone), GRID, DEPTHS, SIDE)
+        layout = fingerprint(model_stamp(backbone), GRID, SIDE)
         self._folder = cache_folder() / "regions" / layout
 
     def read(self, files: Sequence[Path]) -> list[np.ndarray | None]:
@@ -81,9 +80,7 @@ class RegionExtractor:
                 f"{self._name} cannot serve as a backbone for {SIDE} x {SIDE} images "
                 f"({str(error).splitlines()[0]}). Try facebook/dinov2-small."
             ) from error
-        layers = output.hidden_states[1:]
-        chosen = [layers[len(layers) * depth // DEPTHS - 1] for depth in range(1, DEPTHS + 1)]
-        return torch.cat([_regions(layer) for layer in chosen], dim=-1).half().cpu().numpy()
+        return _regions(output.hidden_states[-1]).half().cpu().numpy()
 
     @cached_property
     def _backbone(self) -> tuple[Any, Any]:

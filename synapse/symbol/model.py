@@ -96,5 +96,5 @@ def _encoders(recipe: Recipe, sizes: Sizes) -> tuple[nn.Module, nn.Module]:
         )
     return (
         encoders.RegionHead(sizes.image_features, recipe.hidden, width, dropout),
-        encoders.TokenHead(sizes.text_features, recipe.hidden, width, dropout),
+        encoders.TokenHead(sizes.text_features, recipe.hidden // 2, width, dropout),
     )

@@ -59,10 +59,24 @@ class Recommended(Recipe):
     """Small heads on frozen pretrained models, trained contrastively. Chosen on Flickr8k's dev."""
 
     encoders: Literal["paper", "frozen"] = "frozen"
-    width: int = Field(256, ge=2, le=_MAX_WIDTH)
+    width: int = Field(512, ge=2, le=_MAX_WIDTH)
+    dropout: float = Field(0.3, ge=0, lt=1)
+    concepts: int = Field(150, ge=2, le=MAX_CONCEPTS)
+    graph_hidden: int = Field(128, ge=2, le=_MAX_WIDTH)
+    alpha: float = Field(0.1, ge=0, le=1)
     loss: Literal["triplet", "contrastive"] = "contrastive"
+    temperature: float = Field(0.045, ge=0.025)
+    fused_weight: float = Field(8, gt=0)
+    instance_weight: float = Field(0, ge=0)
+    consensus_weight: float = Field(0, ge=0)
+    kl_weight: float = Field(0.5, ge=0)
+    epochs: int = Field(14, ge=1)
+    batch_size: int = Field(256, ge=2)
     batch_of: Literal["captions", "images"] = "images"
+    learning_rate: float = Field(2e-3, gt=0)
+    weight_decay: float = Field(0.2, ge=0)
     schedule: Literal["step", "cosine"] = "cosine"
+    hubness: float = Field(0.6, ge=0, le=1)
 
 
 PRESETS: dict[str, type[Recipe]] = {"recommended": Recommended, "paper": Recipe}

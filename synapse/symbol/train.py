@@ -18,7 +18,7 @@ from synapse.errors import InputError
 from synapse.symbol.batches import Batch, Batches
 from synapse.symbol.concepts import build_graph
 from synapse.symbol.consensus import normalise_adjacency
-from synapse.symbol.encoders import RecurrentText
+from synapse.symbol.encoders import RecurrentText, TokenHead
 from synapse.symbol.losses import total_loss
 from synapse.symbol.model import Sizes, Symbol
 from synapse.symbol.pairs import Pairs, spread
@@ -30,7 +30,7 @@ from synapse.training import SCORE, Training
 
 _CLIP = 2.0
 _WORD_FEATURES = 300  # with no word vectors
-_STATISTICS_IMAGES = 512
+_SAMPLE = 512  # images or captions that feature statistics come from
 _WARM_UP = 0.1
 
 
@@ -65,7 +65,7 @@ def untrained(train: Pairs, recipe: Recipe) -> Retriever:
     concepts = list(graph.concepts)
     tokenizer, known, vectors = _words(train.captions, concepts, recipe)
     features = len(next(iter(vectors.values()))) if vectors else _WORD_FEATURES
-    regions = train.tensor(spread(len(train.names), _STATISTICS_IMAGES)).flatten(0, 1)
+    regions = train.tensor(spread(len(train.names), _SAMPLE)).flatten(0, 1)
     model = Symbol(recipe, Sizes(regions.shape[1], features, len(known), len(concepts)))
     deviation = regions.std(0)
     model.feature_mean = regions.mean(0)
@@ -73,6 +73,9 @@ def untrained(train: Pairs, recipe: Recipe) -> Retriever:
     model.feature_scale = 1 / deviation.clamp(min=0.1 * float(deviation.mean()) or 1)
     if isinstance(model.text_encoder, RecurrentText):
         _fill(model.text_encoder.embed.weight.data, known, vectors)
+    if isinstance(model.text_encoder, TokenHead):
+        states = tokenizer(train.captions).batch(spread(len(train.captions), _SAMPLE)).values
+        model.text_encoder.scale = 1 / states.float().std()
     if model.branch:
         _fill(model.branch.word_vectors.normal_(std=features**-0.5), concepts, vectors)
         if recipe.graph != "none":
