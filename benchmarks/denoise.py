@@ -61,7 +61,7 @@ def main() -> None:
     theirs = each(lambda words: baseline.denoise(database, words), fresh)
     calls = {"Pipeline.denoise": lambda words: pipeline.denoise([words]), "chain": chain.invoke}
     for name, call in calls.items():
-        report(f"{name}, the first 1,000 trials", each(call, keyword_lists(1000, seed=2)), theirs)
+        report(f"{name}, the first 3,000 trials", each(call, keyword_lists(3000, seed=2)), theirs)
         report(f"{name}, one warm trial", each(call, fresh), theirs)
 
     with TemporaryDirectory() as folder:

@@ -7,14 +7,12 @@
 // :param loads => COLLECT { MATCH (source:SynapseSource {name: 'conceptnet'}) RETURN source.load }
 UNWIND $trials AS trial
 UNWIND trial.words AS word
-WITH word, collect(trial) AS holders
 MATCH (a:Concept {name: word})
 OPTIONAL MATCH (a)-[edge:ASSERTS]->(b:Concept)
 WHERE edge.relation IN $relations AND edge.load IN $loads
   AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
-WITH word, holders, b.name AS other, edge.relation AS relation, edge.weight AS weight
-UNWIND holders AS trial
-WITH trial.id AS id, trial.words AS ranked, word, other, relation, weight
+WITH trial.id AS id, trial.words AS ranked, word, b.name AS other,
+  edge.relation AS relation, edge.weight AS weight
 WHERE other IN ranked
 // Ranks count from the end, because Neo4j's lists start at 0 and the embedded engine's at 1.
 UNWIND range(-size(ranked), -1) AS word_rank

@@ -7,7 +7,7 @@ from synapse.records import Record
 from synapse.settings import Settings
 from synapse.text import lemma
 from synapse_graph.names import concept_name
-from synapse_graph.reader import Snapshot
+from synapse_graph.reader import Links, Snapshot
 
 Candidates = dict[str, str]  # concept name to the user's spelling, best first
 
@@ -37,25 +37,9 @@ def denoise(
 ) -> list[Record]:
     """The `kept`, `dropped`, `unknown`, `degree` and `facts` of each list of keywords."""
     trials, known = match_concepts(graph, keyword_lists)
-    degrees = graph.degrees([[name for name in trial if name in known] for trial in trials])
-    kept = [_prune(trial, degree, settings) for trial, degree in zip(trials, degrees, strict=True)]
-
-    wanted = settings.max_facts and settings.fact_relations
-    linked = [
-        [name for name in names if wanted and name in degree]
-        for names, degree in zip(kept, degrees, strict=True)
-    ]
-    edges = graph.facts(linked, settings.fact_relations)
-    return [
-        Record(
-            kept=[trial[name] for name in names],
-            dropped=[word for name, word in trial.items() if name not in names],
-            unknown=[word for name, word in trial.items() if name not in known],
-            degree={word: degree.get(name, 0) for name, word in trial.items()},
-            facts=[fact(*edge, trial) for edge in found[: settings.max_facts]],
-        )
-        for trial, degree, names, found in zip(trials, degrees, kept, edges, strict=True)
-    ]
+    in_graph = [[name for name in trial if name in known] for trial in trials]
+    links = graph.links(in_graph, settings.fact_relations if settings.max_facts else ())
+    return [_prune(*pair, known, settings) for pair in zip(trials, links, strict=True)]
 
 
 def reason(record: Record, word: str) -> str:
@@ -66,10 +50,17 @@ def reason(record: Record, word: str) -> str:
     return f"{state}, but protected" if word in record["kept"] else state
 
 
-def _prune(trial: Candidates, degree: dict[str, int], settings: Settings) -> list[str]:
+def _prune(trial: Candidates, links: Links, known: set[str], settings: Settings) -> Record:
     """Equation 3: a word stays if it has a neighbour, or is among the first m."""
     protected = len(trial) if settings.method == "none" else settings.protected
-    return [name for rank, name in enumerate(trial) if rank < protected or name in degree]
+    kept = {*list(trial)[:protected], *links.degree}
+    return Record(
+        kept=[word for name, word in trial.items() if name in kept],
+        dropped=[word for name, word in trial.items() if name not in kept],
+        unknown=[word for name, word in trial.items() if name not in known],
+        degree={word: links.degree.get(name, 0) for name, word in trial.items()},
+        facts=[fact(*edge, trial) for edge in links.facts[: settings.max_facts]],
+    )
 
 
 def _lemma_of(name: str) -> str:

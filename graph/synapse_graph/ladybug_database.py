@@ -20,6 +20,7 @@ CREATE NODE TABLE Concept(name STRING PRIMARY KEY);
 CREATE REL TABLE ASSERTS(FROM Concept TO Concept, relation STRING, weight DOUBLE, load INT32)
 """
 _MAX_BYTES = 1 << 36  # address space to reserve: the default of 8 TiB fails under `ulimit -v`
+_WORDS_WORTH_THREADS = 500
 
 
 class LadybugDatabase:
@@ -29,8 +30,8 @@ class LadybugDatabase:
         self._database = ladybug.Database(
             path, read_only=read_only, buffer_pool_size=memory, max_db_size=_MAX_BYTES
         )
-        # Handing a query this small to more threads costs more than it saves.
-        self._connection = ladybug.Connection(self._database, num_threads=1)
+        self._serial = ladybug.Connection(self._database, num_threads=1)
+        self._parallel = ladybug.Connection(self._database)
 
     def load(
         self, concepts: "pl.Series", edges: "pl.DataFrame", scratch: Path | None = None
@@ -38,28 +39,28 @@ class LadybugDatabase:
         """Fill a new database with `edges` (start, end, relation, weight, load)."""
         from polars import Int32
 
-        with (
-            TemporaryDirectory(dir=scratch) as folder,
-            ladybug.Connection(self._database) as connection,
-        ):
-            connection.execute(_SCHEMA)
+        with TemporaryDirectory(dir=scratch) as folder:
+            self._parallel.execute(_SCHEMA)
             ordered = edges.select("start", "end", "relation", "weight", edges["load"].cast(Int32))
             for table, rows in {"Concept": concepts.to_frame(), "ASSERTS": ordered}.items():
                 file = Path(folder, f"{table}.parquet")
                 rows.write_parquet(file, compression="uncompressed", statistics=False)
                 literal = file.as_posix().replace("\\", "\\\\").replace("'", "\\'")
-                connection.execute(f"COPY {table} FROM '{literal}'")
-            connection.execute("CHECKPOINT")
+                self._parallel.execute(f"COPY {table} FROM '{literal}'")
+            self._parallel.execute("CHECKPOINT")
 
     def run(self, query: str, **parameters: Any) -> Rows:
+        large = len(parameters.get("words", ())) >= _WORDS_WORTH_THREADS
+        connection = self._parallel if large else self._serial
         try:
-            result = self._connection.execute(_without_comments(query), parameters)
+            result = connection.execute(_without_comments(query), parameters)
             return cast(Rows, cast(ladybug.QueryResult, result).get_all())
         except RuntimeError as error:
             raise StoreError(f"The embedded graph could not run {query}.cypher: {error}") from error
 
     def close(self) -> None:
-        self._connection.close()
+        self._serial.close()
+        self._parallel.close()
         self._database.close()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from synapse_graph.errors import StoreError
 from synapse_graph.slices import SlicedRunner
@@ -15,6 +15,11 @@ Trials = Sequence[Sequence[str]]  # each trial's distinct concept names, best fi
 # The embedded engine tests `IN $words` word by word, so a query's cost is bounded by these.
 _WORDS_PER_QUERY = 2_000
 _CANDIDATES_PER_QUERY = 30_000
+
+
+class Links(NamedTuple):
+    degree: dict[str, int]  # of each word that is not isolated
+    facts: list[Edge]  # the ordered set F_all of equation 4
 
 
 @dataclass(frozen=True)
@@ -31,14 +36,19 @@ class Snapshot:
         """Equation 2."""
         return [Edge(*row[:4]) for row in self.run("subgraph", words)]
 
-    def degrees(self, trials: Trials) -> list[dict[str, int]]:
-        """For each trial, the degree of each word that is not isolated."""
-        return [dict(rows) for rows in self.per_trial("degree", trials)]
-
-    def facts(self, trials: Trials, relations: Sequence[str]) -> list[list[Edge]]:
-        """For each trial, the ordered set F_all of equation 4."""
-        found = self.per_trial("facts", trials, relations=list(relations))
-        return [[Edge(*row) for row in rows] for rows in found]
+    def links(self, trials: Trials, relations: Sequence[str]) -> list[Links]:
+        """What equations 3 and 4 need to know of each trial."""
+        wanted = list(relations) or [""]  # the embedded engine cannot type an empty list
+        counted = self._per_trial("degree", trials, relations=wanted)
+        in_facts = [{word for word, _, facts in rows if facts} for rows in counted]
+        ends = [
+            [w for w in trial if w in some] for trial, some in zip(trials, in_facts, strict=True)
+        ]
+        found = self._per_trial("facts", ends, relations=wanted)
+        return [
+            Links({word: degree for word, degree, _ in rows}, [Edge(*edge) for edge in edges])
+            for rows, edges in zip(counted, found, strict=True)
+        ]
 
     def run(self, query: str, words: Sequence[str], **parameters: Any) -> Rows:
         """Run a query that reads only the edges among `words`."""
@@ -46,7 +56,7 @@ class Snapshot:
             return []
         return self.runner.run(query, list(words), min_weight=self.min_weight, **parameters)
 
-    def per_trial(self, query: str, trials: Trials, **parameters: Any) -> list[list[Any]]:
+    def _per_trial(self, query: str, trials: Trials, **parameters: Any) -> list[list[Any]]:
         """Run a query that takes `$trials`, and group its rows by their first column."""
         found: list[list[Any]] = [[] for _ in trials]
         for batch, words in _batches(trials):

@@ -1,5 +1,7 @@
 """The `synapse` command. Commands import what is heavy inside their functions."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -33,6 +35,9 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. An expected failure ends as one line on standard error and status 1."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Imports and records are long-lived, so searching them for cycles is wasted time.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
