@@ -3,7 +3,7 @@
 // `facts` counts its edges of $relations, so that facts.cypher is asked only where there are some.
 // $words is every word of every trial.
 //
-// :param trials => [{id: 0, words: ['leaf', 'ground', 'tree', 'green', 'piano']}]
+// :param trials => [{id: '0', words: ['leaf', 'ground', 'tree', 'green', 'piano']}]
 // :param words => ['leaf', 'ground', 'tree', 'green', 'piano']
 // :param relations => ['AtLocation', 'UsedFor', 'HasProperty', 'CapableOf', 'PartOf']
 // :param min_weight => 1.0
@@ -18,6 +18,7 @@ WITH trial.id AS id, trial.words AS ranked, word, b.name AS other,
   edge.relation IN $relations AS meaningful
 WHERE other IN ranked
 // Only outgoing edges were read, as hubs have far more incoming ones. Each counts for both ends.
-UNWIND [{word: word, neighbour: other}, {word: other, neighbour: word}] AS link
-RETURN id, link.word AS concept, count(DISTINCT link.neighbour) AS degree,
+UNWIND [word, other] AS concept
+RETURN id, concept,
+  count(DISTINCT CASE concept WHEN word THEN other ELSE word END) AS degree,
   count(CASE WHEN meaningful THEN 1 END) AS facts

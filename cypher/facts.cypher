@@ -1,7 +1,7 @@
 // Equation 4, for many trials at once: the edges of meaningful relations among a trial's words,
 // best first. The order is weight, the start's rank, the end's rank, then the relation's name.
 //
-// :param trials => [{id: 0, words: ['leaf', 'ground', 'tree', 'green', 'piano']}]
+// :param trials => [{id: '0', words: ['leaf', 'ground', 'tree', 'green', 'piano']}]
 // :param relations => ['AtLocation', 'UsedFor', 'HasProperty', 'CapableOf', 'PartOf']
 // :param min_weight => 1.0
 // :param loads => COLLECT { MATCH (source:SynapseSource {name: 'conceptnet'}) RETURN source.load }

@@ -4,6 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import TYPE_CHECKING, Any, cast
 
 import ladybug
@@ -32,6 +33,8 @@ class LadybugDatabase:
         )
         self._serial = ladybug.Connection(self._database, num_threads=1)
         self._parallel = ladybug.Connection(self._database)
+        self._prepared: dict[str, ladybug.PreparedStatement] = {}
+        self._serial_lock = Lock()
 
     def load(
         self, concepts: "pl.Series", edges: "pl.DataFrame", scratch: Path | None = None
@@ -50,15 +53,26 @@ class LadybugDatabase:
             self._parallel.execute("CHECKPOINT")
 
     def run(self, query: str, **parameters: Any) -> Rows:
-        large = len(parameters.get("words", ())) >= _WORDS_WORTH_THREADS
-        connection = self._parallel if large else self._serial
         try:
-            result = connection.execute(_without_comments(query), parameters)
+            result = self._execute(_without_comments(query), parameters)
             return cast(Rows, cast(ladybug.QueryResult, result).get_all())
         except RuntimeError as error:
             raise StoreError(f"The embedded graph could not run {query}.cypher: {error}") from error
 
+    def _execute(self, text: str, parameters: dict[str, Any]) -> object:
+        if len(parameters.get("words", ())) >= _WORDS_WORTH_THREADS:
+            return self._parallel.execute(text, parameters)
+        if "trials" not in parameters:
+            return self._serial.execute(text, parameters)
+        # The hot path. Its parameters never change type (an integer's width would), so the driver
+        # need not inspect them at every call.
+        with self._serial_lock:
+            if text not in self._prepared:
+                self._prepared[text] = ladybug.PreparedStatement(self._serial, text, parameters)
+            return self._serial.execute(self._prepared[text], parameters)
+
     def close(self) -> None:
+        self._prepared.clear()
         self._serial.close()
         self._parallel.close()
         self._database.close()

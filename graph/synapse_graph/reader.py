@@ -61,7 +61,7 @@ class Snapshot:
         found: list[list[Any]] = [[] for _ in trials]
         for batch, words in _batches(trials):
             for position, *row in self.run(query, list(words), trials=batch, **parameters):
-                found[position].append(row)
+                found[int(position)].append(row)
         return found
 
 
@@ -105,7 +105,7 @@ def _batches(trials: Trials) -> Iterator[tuple[list[dict[str, Any]], set[str]]]:
     candidates = 0
     for position, trial in enumerate(trials):
         if len(trial) > 1:
-            batch.append({"id": position, "words": list(trial)})
+            batch.append({"id": str(position), "words": list(trial)})
             words.update(trial)
             candidates += len(trial)
         if len(words) >= _WORDS_PER_QUERY or candidates >= _CANDIDATES_PER_QUERY:
