@@ -2,8 +2,9 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -57,7 +58,12 @@ def _rows(records: Sequence[Record], source: str) -> list[Row]:
     if not records:
         raise InputError(f"There are no records in {source}.")
     decoded = any("caption" in record or "decoder" in record for record in records)
-    return [_row(record, source, number, decoded) for number, record in enumerate(records, 1)]
+    rows = [_row(record, source, number, decoded) for number, record in enumerate(records, 1)]
+    # A reference stands in for a missing stimulus, unless so many share it that it names a class.
+    # Controls avoid a trial's own stimulus, so among a few classes they would be below chance.
+    shared = Counter(row.reference for row in rows if row.stimulus == row.reference)
+    classes = {text for text, count in shared.items() if count >= max(20, len(rows) / 20)}
+    return [replace(row, stimulus=row.id) if row.stimulus in classes else row for row in rows]
 
 
 def _row(record: Mapping[str, Any], source: str, number: int, decoded: bool) -> Row:

@@ -61,3 +61,14 @@ def test_repeats_of_a_stimulus_do_not_narrow_the_interval():
 def test_missing_values_are_left_out_and_few_stimuli_give_no_interval():
     assert bootstrap_mean([2, 2, 2, 2, 2, *[np.nan] * 20]) == (2, 2, 2)
     assert bootstrap_mean([1, 2, 3, 6], ["a", "a", "b", "b"]) == (3, None, None)
+
+
+def test_controls_are_at_chance_when_the_references_name_two_classes():
+    run = [
+        {"id": str(n), "true_label": shown, "reference": text, "caption": text}
+        for n, shown in enumerate(["face", "house"] * 200)
+        for text in [f"A photograph of a {shown}."]
+    ]
+    controls = evaluate(run, metrics="content").summary["controls"]
+    for control in ("no_signal", "shuffled"):
+        assert 40 < controls[control]["object_named"]["score"] < 60
