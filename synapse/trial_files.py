@@ -46,7 +46,7 @@ def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
         try:
             trial = as_trial(row)
             if trial.id is None:
-                name = content_id(trial)
+                name = content_id(_identity(trial))
                 repeats[name] += 1
                 trial = replace(trial, id=name if repeats[name] == 1 else f"{name}-{repeats[name]}")
             if (first := places.setdefault(trial.id, number)) != number:
@@ -66,18 +66,19 @@ def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
 
 
 def content_id(trial: Trial) -> str:
-    """An id that depends on the trial's fields alone, so it is the same in every run.
-
-    A trial with a signal keeps its id when its truth is changed or removed, or the leak guard
-    would no longer know it in the index.
-    """
-    if any(signal is not None for signal in (trial.eeg, trial.latent, trial.keywords)):
-        trial = replace(trial, reference=None, true_label=None)
+    """An id that depends on the trial's fields alone, so it is the same in every run."""
     digest = hashlib.sha256()
     for name in FIELDS[1:]:
         value = getattr(trial, name)
         digest.update(value.tobytes() if hasattr(value, "tobytes") else orjson.dumps(value))
     return digest.hexdigest()[:16]
+
+
+def _identity(trial: Trial) -> Trial:
+    """A trial with a signal is the same without its truth, so the leak guard still knows it."""
+    if all(signal is None for signal in (trial.eeg, trial.latent, trial.keywords)):
+        return trial
+    return replace(trial, reference=None, true_label=None)
 
 
 def _table_rows(stream: io.BufferedReader, path: Path | str) -> Rows:
