@@ -1,5 +1,6 @@
 import os
 import secrets
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,6 +8,7 @@ import hypothesis
 import neo4j
 import pytest
 
+from llm_stub import LLMStub
 from support import unavailable
 from synapse import sample as sample_files
 from synapse.cli import main
@@ -17,6 +19,11 @@ hypothesis.settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("SYNAPSE_TEST_DATA", ROOT.parent / "shared/data")).resolve()
+QUIET_CHROMIUM = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 
 @pytest.fixture(scope="session")
@@ -99,3 +106,41 @@ def sample(request, cli):
     cli("ingest", sample_files.EDGES)
     cli("index", sample_files.PAST_TRIALS)
     return sample_files
+
+
+@pytest.fixture
+def stub(monkeypatch):
+    """A loopback server that every hosted client points at."""
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE", "GEMINI_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    with LLMStub() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        unavailable("Chromium is not on the PATH.")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET_CHROMIUM)
+
+
+@pytest.fixture
+def tab(chromium):
+    """A tab that fails its test if it tries to reach anything but loopback."""
+    elsewhere = []
+
+    def block(route):
+        elsewhere.append(route.request.url)
+        route.abort()
+
+    with chromium.new_context(viewport={"width": 1400, "height": 820}) as context:
+        context.set_default_timeout(90_000)
+        context.route(lambda url: not url.startswith(("http://127.0.0.1:", "file:")), block)
+        yield context.new_page()
+    assert not elsewhere

@@ -9,7 +9,7 @@ import pytest
 from langchain_core.prompts import ChatPromptTemplate
 
 import synapse
-from llm_stub import LLMStub, caption_for
+from llm_stub import caption_for
 
 EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/*.py"))
 
@@ -19,21 +19,13 @@ def trials(sample):
     return synapse.read_trials(sample.TRIALS)
 
 
-@pytest.fixture
-def server(monkeypatch):
-    with LLMStub() as stub:
-        for name, value in stub.environment.items():
-            monkeypatch.setenv(name, value)
-        yield stub
-
-
 def prompt_of(trial, **settings):
     with synapse.Pipeline(synapse.Settings.load(**settings)) as pipeline:
         return pipeline.gather([trial])[0][0]["prompt"]
 
 
 @pytest.mark.parametrize("decoder", ["consensus", "openai:stub"])
-def test_every_form_of_call_gives_the_commands_captions(decoder, trials, sample, server, cli):
+def test_every_form_of_call_gives_the_commands_captions(decoder, trials, sample, stub, cli):
     cli("decode", sample.TRIALS, "-o", "run.jsonl", "--decoder", decoder)
     captions = [record["caption"] for record in synapse.read_run("run.jsonl")]
     assert len(set(captions)) == 3
@@ -63,8 +55,8 @@ def test_a_stream_arrives_piece_by_piece(trials):
     assert list(synapse.caption_chain(model).stream(trials[0])) == ["A ", "brown ", "dog."]
 
 
-def test_an_empty_reply_raises_whether_streamed_or_not(trials, server):
-    server.reply = lambda prompt: ""
+def test_an_empty_reply_raises_whether_streamed_or_not(trials, stub):
+    stub.reply = lambda prompt: ""
     chain = synapse.caption_chain("openai:stub")
     with pytest.raises(synapse.SynapseError, match="empty"):
         chain.invoke(trials[0])
@@ -72,7 +64,7 @@ def test_an_empty_reply_raises_whether_streamed_or_not(trials, server):
         list(chain.stream(trials[0]))
 
 
-def test_a_bad_trial_fails_no_other(trials, server):
+def test_a_bad_trial_fails_no_other(trials, stub):
     chain = synapse.caption_chain("openai:stub")
     mixed = [trials[0], {"latent": [0, 0, 0, 0]}, trials[1], {"reference": "A dog."}]
     first, zero, second, nothing = chain.batch(mixed, return_exceptions=True)
@@ -92,9 +84,9 @@ def test_the_prompt_can_be_swapped(sample):
         synapse.caption_chain(echo, prompt="{reference}")
 
 
-def test_keywords_stay_text_in_the_prompt(sample, server):
+def test_keywords_stay_text_in_the_prompt(sample, stub):
     synapse.caption_chain("openai:stub").invoke(["{rules}", "a}b", "x\n\nPredicted object: y"])
-    (request,) = server.requests
+    (request,) = stub.requests
     assert "{rules}, a}b, x Predicted object: y" in request.prompt
 
 
@@ -129,10 +121,10 @@ def test_a_misspelt_setting_is_refused():
 
 
 @pytest.mark.parametrize("script", EXAMPLES, ids=lambda path: path.stem)
-def test_examples_run(script, sample, server):
+def test_examples_run(script, sample, stub):
     arguments = ["openai:stub"] if "sys.argv" in script.read_text() else []
     shown = subprocess.check_output([sys.executable, script, *arguments], text=True)
-    replies = [caption_for(request.prompt) for request in server.requests] or ["dog"]
+    replies = [caption_for(request.prompt) for request in stub.requests] or ["dog"]
     assert all(reply.lower() in shown.lower() for reply in replies)
 
 

@@ -4,20 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from llm_stub import LLMStub
-
 WORDS = ["dog", "cat", "grass", "ball", "piano", "pizza", "cheese", "boat", "lake", "tree"]
-
-
-@pytest.fixture(autouse=True)
-def stub(monkeypatch):
-    """A loopback server that every hosted client points at."""
-    for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE", "GEMINI_API_KEY"):
-        monkeypatch.delenv(name, raising=False)
-    with LLMStub() as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
-        yield server
 
 
 @pytest.fixture(params=["openai:stub", "google_genai:stub"])
@@ -48,3 +35,8 @@ def trials(cli):
         return name
 
     return write
+
+
+@pytest.fixture(autouse=True)
+def no_real_provider(stub):
+    """Every test here has its hosted clients pointed at the stub."""

@@ -3,8 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from llm_stub import LLMStub
-
 THINGS = ["dog", "piano", "pizza", "mushroom", "train", "camera", "horse", "guitar"]
 PLACES = ["park", "room", "kitchen", "forest", "station", "studio", "field", "garden"]
 
@@ -33,11 +31,3 @@ def save():
         return Path(name)
 
     return write
-
-
-@pytest.fixture
-def stub(monkeypatch):
-    with LLMStub() as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
-        yield server

@@ -4,9 +4,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
-
-from support import unavailable
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script> [bold]{{ 7*7 }}'
 
@@ -16,9 +13,7 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
-def test_the_report_stands_alone_and_keeps_text_as_text(cli, records, save, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        unavailable("chromium is not on PATH.")
+def test_the_report_stands_alone_and_keeps_text_as_text(cli, records, save, tmp_path, tab):
     for record in records:
         if record["true_label"] == "dog":
             record.update(caption=MARKUP, true_label=MARKUP, id=MARKUP + record["id"])
@@ -26,24 +21,22 @@ def test_the_report_stands_alone_and_keeps_text_as_text(cli, records, save, tmp_
     cli("evaluate", save(records), "-o", "out")
     alone = shutil.move("out/report.html", tmp_path)
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(Path(alone).as_uri())
-        assert requests == [Path(alone).as_uri()]
-        assert page.title().startswith("run.jsonl")
-        assert page.locator("script, img").count() == 0
-        for title in ("Failed trials", "By class", "Worst trials"):
-            assert MARKUP in page.locator("section", has_text=title).inner_text()
-        assert "A small" in page.locator("section", has_text="Best trials").inner_text()
-        assert page.locator("figure rect").evaluate_all("all => all.some(r => r.getBBox().height)")
+    requests = []
+    tab.on("request", lambda request: requests.append(request.url))
+    tab.goto(Path(alone).as_uri())
+    assert requests == [Path(alone).as_uri()]
+    assert tab.title().startswith("run.jsonl")
+    assert tab.locator("script, img").count() == 0
+    for title in ("Failed trials", "By class", "Worst trials"):
+        assert MARKUP in tab.locator("section", has_text=title).inner_text()
+    assert "A small" in tab.locator("section", has_text="Best trials").inner_text()
+    assert tab.locator("figure rect").evaluate_all("all => all.some(r => r.getBBox().height)")
 
-        plot = page.locator("svg.forest.better").first
-        dot, zero = (plot.locator(part).bounding_box() for part in ("circle", ".zero"))
-        assert dot["x"] > zero["x"]
-        page.set_viewport_size({"width": 380, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    plot = tab.locator("svg.forest.better").first
+    dot, zero = (plot.locator(part).bounding_box() for part in ("circle", ".zero"))
+    assert dot["x"] > zero["x"]
+    tab.set_viewport_size({"width": 380, "height": 800})
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 380
 
 
 @pytest.mark.parametrize("formula", ["=1+1", "+1 dog", "-2 cats", "@SUM(A1)", "\t=1+1"])

@@ -1,4 +1,3 @@
-import shutil
 import socket
 import threading
 from contextlib import ExitStack
@@ -7,15 +6,7 @@ import httpx
 import pytest
 import uvicorn
 
-from llm_stub import LLMStub
-from support import unavailable
 from synapse.service import create_app
-
-QUIET_CHROMIUM = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 
 
 @pytest.fixture
@@ -39,43 +30,7 @@ def serve(monkeypatch):
 
 
 @pytest.fixture
-def llm(monkeypatch):
-    """A loopback server behind the decoder openai:stub."""
-    with LLMStub() as stub:
-        for name, value in stub.environment.items():
-            monkeypatch.setenv(name, value)
-        yield stub
-
-
-@pytest.fixture
 def run_file(sample, cli, tmp_path):
     """The sample's trials, decoded with m = 2."""
     cli("decode", sample.TRIALS, "-o", tmp_path / "run.jsonl", "-m", 2)
     return tmp_path / "run.jsonl"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    from playwright.sync_api import expect, sync_playwright
-
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        unavailable("Chromium is not on the PATH.")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET_CHROMIUM)
-
-
-@pytest.fixture
-def tab(chromium):
-    """A tab that fails its test if it tries to reach anything but loopback."""
-    elsewhere = []
-
-    def block(route):
-        elsewhere.append(route.request.url)
-        route.abort()
-
-    with chromium.new_context(viewport={"width": 1400, "height": 820}) as context:
-        context.set_default_timeout(90_000)
-        context.route(lambda url: not url.startswith("http://127.0.0.1:"), block)
-        yield context.new_page()
-    assert not elsewhere

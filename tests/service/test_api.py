@@ -161,9 +161,9 @@ def test_a_frozen_neo4j_gets_503(empty_neo4j, neo4j_server, sample, serve):
     wait_until(lambda: client.post("/v1/denoise", json=TRIAL).json() == before)
 
 
-def test_slow_llm_calls_hold_up_nothing_else(sample, serve, llm):
+def test_slow_llm_calls_hold_up_nothing_else(sample, serve, stub):
     client, release = serve(decoder="openai:stub"), threading.Event()
-    llm.reply = lambda prompt: release.wait() and caption_for(prompt)
+    stub.reply = lambda prompt: release.wait() and caption_for(prompt)
     callers = 70  # more than any pool of threads in the service
     with ThreadPoolExecutor(callers) as pool:
         try:
@@ -171,7 +171,7 @@ def test_slow_llm_calls_hold_up_nothing_else(sample, serve, llm):
                 pool.submit(client.post, "/v1/decode", json={"label": f"thing {n}"})
                 for n in range(callers)
             ]
-            wait_until(lambda: len(llm.requests) == 8)
+            wait_until(lambda: len(stub.requests) == 8)
             assert client.post("/v1/denoise", json=TRIAL).status_code == 200
             assert client.post("/v1/decode?decoder=consensus", json=TRIAL).json()["caption"]
             assert client.get("/v1/concepts/moss").status_code == 200
@@ -182,9 +182,9 @@ def test_slow_llm_calls_hold_up_nothing_else(sample, serve, llm):
     assert [r["caption"] for r in records] == [caption_for(r["prompt"]) for r in records]
 
 
-def test_a_failing_llm_loses_no_caption(sample, serve, llm):
+def test_a_failing_llm_loses_no_caption(sample, serve, stub):
     client = serve(decoder="openai:stub", llm_concurrency=1)
-    llm.fault = lambda request: "bad_key" if len(llm.requests) > 1 else None
+    stub.fault = lambda request: "bad_key" if len(stub.requests) > 1 else None
     first, second = client.post("/v1/decode", json=[{"label": "a"}, {"label": "b"}]).json()
     assert first["caption"] == caption_for(first["prompt"])
     assert (second["caption"], bool(second["error"])) == (None, True)
@@ -192,15 +192,15 @@ def test_a_failing_llm_loses_no_caption(sample, serve, llm):
     assert (failed.status_code, KEY in failed.text) == (502, False)
 
 
-def test_a_client_that_hangs_up_stops_the_spending(sample, serve, llm):
+def test_a_client_that_hangs_up_stops_the_spending(sample, serve, stub):
     client, release = serve(decoder="openai:stub", llm_concurrency=1), threading.Event()
-    llm.reply = lambda prompt: release.wait() and caption_for(prompt)
+    stub.reply = lambda prompt: release.wait() and caption_for(prompt)
     with pytest.raises(httpx.ReadTimeout):
         client.post("/v1/decode", json=[{"label": f"thing {n}"} for n in range(50)], timeout=0.3)
     client.get("/healthz")
     release.set()
     wait_until(lambda: 'outcome="failed"' in client.get("/metrics").text)
-    assert len(llm.requests) < 5
+    assert len(stub.requests) < 5
 
 
 def test_workers_share_flags_and_metrics(sample):

@@ -40,16 +40,16 @@ def test_a_trial_of_a_run_is_shown_as_it_was_decoded(run_file, cli):
     assert "from 1 to 3" in cli("explain", "--run", run_file, "--trial", 9, status=1).err
 
 
-def test_a_manifest_chooses_no_store_and_no_model(run_file, cli, llm, monkeypatch):
+def test_a_manifest_chooses_no_store_and_no_model(run_file, cli, stub, monkeypatch):
     manifest = run_file.with_name("run.jsonl.manifest.json")
     content = json.loads(manifest.read_text())
     content["settings"] |= {"home": "elsewhere", "decoder": "openai:stub", "protected": 9}
     manifest.write_text(json.dumps(content))
     monkeypatch.setenv("SYNAPSE_DECODER", "openai:stub")
     assert "Caption, by consensus" in cli("explain", "--run", run_file).out
-    assert not llm.requests
+    assert not stub.requests
     asked = cli("explain", "--run", run_file, "--decoder", "openai:stub").out
-    assert caption_for(llm.requests[0].prompt) in asked
+    assert caption_for(stub.requests[0].prompt) in asked
 
 
 def test_control_characters_do_not_reach_the_terminal(sample, cli):

@@ -87,13 +87,13 @@ def test_words_and_captions_stay_text(sample, serve, page, tmp_path):
     assert page.locator("img").count() == 0
 
 
-def test_a_key_and_an_llm(sample, serve, page, llm):
+def test_a_key_and_an_llm(sample, serve, page, stub):
     page.goto(str(serve(api_key="0123456789abcdef", decoder="openai:stub").base_url))
     for key, sign in [("wrong", "That key is wrong"), ("0123456789abcdef", "By consensus")]:
         page.fill("#key", key)
         page.get_by_text("Use key").click()
         expect(page.locator("main")).to_contain_text(sign)
-    assert not llm.requests
+    assert not stub.requests
     page.get_by_text("Ask openai:stub").click()
     expect(page.locator("#captions")).to_contain_text(caption_for(page.text_content("#prompt")))
 

@@ -82,14 +82,14 @@ def test_no_cross_origin_calls(sample, serve):
     assert client.get("/", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200  # a link
 
 
-def test_a_request_chooses_only_what_the_operator_allows(sample, serve, llm):
+def test_a_request_chooses_only_what_the_operator_allows(sample, serve, stub):
     client = serve(allowed_decoders="openai:stub")
     for option in ("decoder=openai:dear", "vocabulary=v.npz", "neo4j_uri=bolt://x", "cypher=x"):
         assert client.post(f"/v1/decode?{option}", json=TRIAL).status_code == 422
     assert client.post("/v1/decode", json=TRIAL | {"decoder": "openai:stub"}).status_code == 422
-    assert not llm.requests
+    assert not stub.requests
     assert client.post("/v1/decode?decoder=openai:stub", json=TRIAL).json()["caption"]
-    assert len(llm.requests) == 1
+    assert len(stub.requests) == 1
 
 
 def test_limits(sample, serve):
