@@ -12,6 +12,8 @@ import subprocess
 from pathlib import Path
 
 from benchmarks.harness import DATA, SYNAPSE, scratch_home
+from synapse import evaluate
+from synapse.runs import read_run
 from synapse.symbol.sources import cache_folder
 
 METRICS = [
@@ -41,8 +43,28 @@ def ablate(title: str, trials: Path, variant: str, *options: object) -> None:
             for name, control in full["controls"].items()
             if metric in control
         )
-        scores = f"full {full['metrics'][metric]:.1f}, {variant} {other['metrics'][metric]:.1f}"
-        print(f"  {metric:18}{scores} [{low:+.1f}, {high:+.1f}]", *controls, sep=" | ", flush=True)
+        scores = f"full {full['metrics'][metric]:.2f}, {variant} {other['metrics'][metric]:.2f}"
+        print(f"  {metric:18}{scores} [{low:+.2f}, {high:+.2f}]", *controls, sep=" | ", flush=True)
+
+
+def first_exemplars() -> None:
+    """The exemplars of the last ablation, scored as if the first were the caption."""
+    symbol, cosine = (
+        evaluate(
+            [r | {"caption": r["exemplars"][0]["caption"]} for r in read_run(Path(path))],
+            protocol="published",
+            metrics="rouge,bleu,content",
+        )
+        for path in ("ablation/full.jsonl", "ablation/cosine_exemplars.jsonl")
+    )
+    print("The first exemplar as the caption")
+    for metric in METRICS[:3]:
+        low, high = symbol.compare(cosine)["metrics"][metric]["interval"]
+        print(
+            f"  {metric:18}cosine {cosine.metrics[metric]:.2f}, SYMBOL "
+            f"{symbol.metrics[metric]:.2f} [{low:+.2f}, {high:+.2f}] | shuffled "
+            f"{symbol.summary['controls']['shuffled'][metric]['score']:.1f}"
+        )
 
 
 def consensus_edges(captions: Path, trials: Path, *options: object) -> None:
@@ -69,6 +91,7 @@ def simulated(folder: Path, frontend: Path) -> None:
     ablate("SYMBOL's exemplars", test, "cosine_exemplars", *options)
     alone = "--without", "keywords,facts"
     ablate("The same, with no keywords or facts", test, "cosine_exemplars", *options, *alone)
+    first_exemplars()
 
 
 def main() -> None:

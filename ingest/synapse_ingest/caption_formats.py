@@ -14,7 +14,7 @@ IMAGE_SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".t
 CAPTION_COLUMNS = ("caption", "reference", "comment", "text", "sentence", "description")
 IMAGE_COLUMNS = ("image", "image_name", "file_name", "filename", "file", "stimulus", "image_id")
 
-_TOKEN_LINE = re.compile(r"(\S.*?)#\d+(?:\s+(.*))?")
+_TOKEN_LINE = re.compile(r'"?([^\s"].*?\S)#\d+"?(?:[\s,;](.*))?')
 
 
 class Caption(NamedTuple):

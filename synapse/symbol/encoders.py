@@ -52,7 +52,7 @@ class RecurrentText(nn.Module):
         self.pool = AttentionPool(width, dropout)
 
     def forward(self, tokens: Tokens) -> Tensor:
-        numbers = rnn.pack_sequence(tokens.values.split(tokens.lengths.tolist()), False)
+        numbers = rnn.pack_sequence([*torch.split(tokens.values, tokens.lengths.tolist())], False)
         states, _ = self.gru(numbers._replace(data=self.dropout(self.embed(numbers.data))))
         averaged = functional.normalize(states.data.unflatten(-1, (2, -1)).mean(1))
         padded, _ = rnn.pad_packed_sequence(states._replace(data=averaged), batch_first=True)

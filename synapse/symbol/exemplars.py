@@ -39,11 +39,6 @@ class SymbolExemplars:
     def _embed(self, trials: list[Trial]) -> np.ndarray:
         if not trials:
             return np.empty(0)
-        # Hiding a stimulus's captions is no guard against a model that has learnt them.
-        self._retriever.refuse_seen(
-            (trial.stimulus for trial in trials if trial.stimulus),
-            "Decode held-out stimuli, or leave --exemplar-model out.",
-        )
         size = self._retriever.model.sizes.image_features
         latents = [np.ravel(np.asarray(trial.latent, np.float32)) for trial in trials]
         if other := {len(latent) for latent in latents} - {size}:
@@ -52,6 +47,11 @@ class SymbolExemplars:
                 f"takes size {size}. Train it on latents from the same encoder."
             )
         pairs = Pairs.of_images([f"trial {t.id}" for t in trials], np.stack(latents)[:, None])
+        # Hiding a stimulus's captions is no guard against a model that has learnt them.
+        self._retriever.refuse_seen(
+            [*(trial.stimulus for trial in trials if trial.stimulus), *pairs.latent_names],
+            "Decode held-out stimuli, or leave --exemplar-model out.",
+        )
         return self._retriever.embed_images(pairs).as_queries()
 
     def _catalog(self) -> Catalog | None:

@@ -101,5 +101,5 @@ def _regions(layer: Tensor) -> Tensor:
     side = math.isqrt(tokens.shape[1])
     has_class_token = tokens.shape[1] > side * side
     whole = tokens[:, :1] if has_class_token else tokens.mean(1, keepdim=True)
-    patches = tokens[:, -side * side :].mT.unflatten(-1, (side, side))
+    patches = tokens[:, -side * side :].mT.reshape(len(tokens), -1, side, side)
     return torch.cat([whole, functional.adaptive_avg_pool2d(patches, GRID).flatten(2).mT], dim=1)

@@ -11,7 +11,7 @@ from synapse_ingest.caption_formats import Caption
 from synapse_ingest.captions import Corpus, describe_skips, read_corpus
 
 if TYPE_CHECKING:
-    from synapse_graph import GraphStore
+    from synapse_graph.store import GraphStore
 
 
 def ingest_captions(path: Path, store: "GraphStore", concepts: int = 300) -> str:

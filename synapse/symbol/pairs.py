@@ -89,6 +89,13 @@ class Pairs:
         images = np.array([number[name] for name in self.names])
         return images, np.array([number[name] for name in self.caption_names])
 
+    @cached_property
+    def latent_names(self) -> list[str]:
+        """Names by content for images of one region, since a trial may state no stimulus."""
+        if self.features is None or self.features.shape[1] > 1:
+            return []
+        return [f"the latent {fingerprint(self.features[row])}" for row in self.rows]
+
     def fingerprint(self) -> str:
         """Names the content. Features too large for memory are sampled."""
         if self.features is None:

@@ -1,6 +1,7 @@
 """A SYMBOL model at inference. A sample's vector depends on it and on training samples alone."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,11 +59,15 @@ class Vectors(NamedTuple):
         candidate's hubness. The last column only evens out the lengths.
         """
         rest = np.sqrt(np.maximum(1 - self.hubness**2, 0))
-        return np.column_stack([self.fused, -self.hubness, rest]) * 0.5**0.5
+        return _unit([self.fused, -self.hubness, rest])
 
     def as_queries(self) -> np.ndarray:
         ones = np.ones_like(self.hubness)
-        return np.column_stack([self.fused, ones, 0 * ones]) * 0.5**0.5
+        return _unit([self.fused, ones, 0 * ones])
+
+
+def _unit(columns: list[np.ndarray]) -> np.ndarray:
+    return np.asarray(np.column_stack(columns) / math.sqrt(2))
 
 
 def as_scores(found: list[Exemplar]) -> list[Exemplar]:
@@ -127,7 +132,7 @@ class Retriever:
             torch.cat([embedding.fused for embedding in self._images(train, images, BATCH)]),
             torch.cat(fused),
             texts.labels[captions].to(concepts.device),
-            torch.from_numpy(_digests(set(train.names))).sort().values,
+            torch.from_numpy(_digests({*train.names, *train.latent_names})).sort().values,
         )
         return replace(self, memory=memory)
 
@@ -175,8 +180,8 @@ class Retriever:
         seen = np.flatnonzero(np.isin(_digests(distinct), self._memory.names.cpu().numpy()))
         if len(seen):
             raise InputError(
-                f"The SYMBOL model was trained on the captions of {distinct[seen[0]]} "
-                f"({len(seen):,} such in all), so they would leak into the result. {way_out}"
+                f"The SYMBOL model was trained on the captions of {distinct[seen[0]]}, "
+                f"and they would leak into the result. {way_out}"
             )
 
     @property

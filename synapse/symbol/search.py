@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
@@ -27,7 +28,7 @@ class Match(TypedDict):
     image: str
     file: str | None  # None for precomputed features
     caption: str  # the one found, or else the image's first
-    concepts: list[str]  # those that query and match both attend to most
+    concepts: list[str]  # those nearest to both the query and the match
 
 
 class Gallery:
@@ -48,9 +49,9 @@ class Gallery:
         hits = self._lookup("images", self._image_entries, query, count)
         names = [hit["stimulus"] or "" for hit in hits]
         found, vectors = self._embed_images(self._pairs.keeping(set(names)))
-        attention = dict(zip(found.names, vectors.attention, strict=True))
+        vector = dict(zip(found.names, vectors.fused, strict=True))
         return [
-            self._match(hit, name, self._caption_of[name], query.attention[0] * attention[name])
+            self._match(hit, name, self._caption_of[name], query.fused[0], vector[name])
             for hit, name in zip(hits, names, strict=True)
         ]
 
@@ -67,10 +68,10 @@ class Gallery:
             )
         _, query = self._embed_images(pairs)
         hits = self._lookup("captions", self._caption_entries, query, count)
-        attention = self._embed_texts([hit["caption"] for hit in hits]).attention
+        vectors = self._embed_texts([hit["caption"] for hit in hits]).fused
         return [
-            self._match(hit, hit["stimulus"] or "", hit["caption"], shared)
-            for hit, shared in zip(hits, attention * query.attention[0], strict=True)
+            self._match(hit, hit["stimulus"] or "", hit["caption"], query.fused[0], vector)
+            for hit, vector in zip(hits, vectors, strict=True)
         ]
 
     def _lookup(
@@ -103,8 +104,18 @@ class Gallery:
     def _embed_texts(self, texts: list[str]) -> Vectors:
         return self._retriever.embed_texts(self._retriever.prepare(texts))
 
-    def _match(self, hit: Exemplar, name: str, caption: str, shared: np.ndarray) -> Match:
+    @cached_property
+    def _concept_vectors(self) -> np.ndarray:
+        """Each concept as a one-word caption.
+
+        Attention over the concepts would mislead: training lets it drift from their meanings.
+        """
+        vectors = self._embed_texts(self._retriever.concepts).fused
+        return np.asarray(vectors - vectors.mean(axis=0))
+
+    def _match(self, hit: Exemplar, name: str, caption: str, *vectors: np.ndarray) -> Match:
         files, row = self._pairs.files, self._pairs.rows[self._image_of[name]]
+        shared = (vectors @ self._concept_vectors.T).min(axis=0)
         best = np.argsort(-shared, kind="stable")[:_CONCEPTS_SHOWN]
         return Match(
             score=hit["score"] or 0.0,

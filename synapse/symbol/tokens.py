@@ -84,7 +84,7 @@ class FrozenText:
             values = np.memmap(folder / "states", np.float16, "r").reshape(lengths.sum(), -1)
         else:
             states, counts = zip(*self._encode(distinct), strict=True)
-            values, lengths = np.concatenate(states), np.concatenate(counts)  # type: ignore[assignment]
+            values, lengths = np.concatenate(states), np.concatenate(counts)
         position = {text: at for at, text in enumerate(distinct)}
         order = [position[text] for text in texts]
         return Tokenised(values, _starts(lengths)[order], lengths[order])

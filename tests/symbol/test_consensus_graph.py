@@ -15,11 +15,9 @@ from synapse.stores import open_graph
 from synapse.symbol.concepts import build_graph, choose_concepts
 from synapse.symbol.consensus import normalise_adjacency
 from synapse.symbol.ingest import ingest_captions
+from synapse_graph.reader import GraphReader
 from synapse_ingest.caption_formats import read_lines
 from synapse_ingest.cooccurrence import ConsensusGraph
-
-EDGES = """MATCH (a:Concept)-[e:ASSERTS]->(b:Concept)
-RETURN a.name AS a, e.relation AS relation, b.name AS b, e.weight AS weight"""
 
 
 @pytest.fixture
@@ -37,7 +35,9 @@ def store(graph_engine):
 
 
 def stored(store):
-    return {(r["a"], r["relation"], r["b"]): r["weight"] for r in store.run(EDGES)}
+    words, sources = ["dog", "ball", "cat", "sofa"], ["conceptnet", "consensus"]
+    edges = GraphReader(store).read(lambda graph: graph.subgraph(words), sources, 1.0)
+    return {edge[:3]: edge.weight for edge in edges}
 
 
 def test_equations_1_to_3_by_hand():

@@ -26,6 +26,7 @@ KARPATHY = {
     ]
 }
 LAYOUTS = {
+    "resaved.token.txt": "a.jpg#0;A dog, running .\na.jpg#1;Un café\nb.jpg#0;A cat\n",
     "Flickr8k.token.txt": "a.jpg#0\tA dog, running .\na.jpg#1\tUn café\n\nb.jpg#0\tA cat\n",
     "captions.txt": 'image,caption\na.jpg,"A dog, running ."\na.jpg,Un café\nb.jpg,A cat\n',
     "results.csv": "image_name| comment_number| comment\n"

@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 
 from synapse.errors import InputError
 from synapse.exemplars import ExemplarIndex
+from synapse.pipeline import Pipeline
 from synapse.settings import Settings
 from synapse.symbol.datasets import Dataset
 from synapse.symbol.exemplars import SymbolExemplars
@@ -81,11 +82,14 @@ def test_a_model_trained_on_trials_finds_exemplars_without_leaking(cli, planted)
 
         [blind] = exemplars.lookup([replace(test[0], reference="A zebra")], 2)
         assert [hit["id"] for hit in blind] == [hit["id"] for hit in found[0]]
-        with pytest.raises(InputError, match="would leak"):
-            exemplars.lookup(train[:1], 2)
+        for seen in replace(train[0], stimulus=None), replace(train[0], latent=test[0].latent):
+            with pytest.raises(InputError, match="would leak"):
+                exemplars.lookup([seen], 2)
         with pytest.raises(InputError, match="size 3"):
             exemplars.lookup([replace(test[0], latent=np.ones(3))], 2)
 
-    cli("decode", "test.npz", "-o", "run.jsonl", "--exemplar-model", "model")
-    record = json.loads(Path("run.jsonl").read_text().splitlines()[0])
+    Path("edges.csv").write_text("relation,start,end,weight\nAtLocation,dog,beach,1\n")
+    cli("ingest", "edges.csv")
+    with Pipeline(Settings.load(exemplar_model="model")) as pipeline:
+        [(record, _)] = pipeline.gather([replace(test[0], keywords=["dog"])])
     assert [hit["id"] for hit in record["exemplars"]] == [hit["id"] for hit in found[0]]
