@@ -82,6 +82,23 @@ def test_of_two_ingests_into_neo4j_the_later_wins_and_the_earlier_says_so(empty_
     assert empty_neo4j("RETURN COUNT { ()-->() }") == [[1]]
 
 
+def test_a_server_that_stops_during_an_ingest_keeps_the_old_graph(empty_neo4j, neo4j_server):
+    with Pipeline() as pipeline:
+        pipeline.graph.replace("conceptnet", OLD)
+
+        def interrupted(text, **parameters):
+            if "fields" in parameters:  # the commit
+                neo4j_server.stop()
+            return pipeline.graph.execute(text, **parameters)
+
+        try:
+            with pytest.raises(StoreError, match="Neo4j at bolt://"):
+                neo4j_load.load(interrupted, "conceptnet", NEW)
+        finally:
+            neo4j_server.start()
+        assert neighbours_of_dog(pipeline) == {"pet"}
+
+
 def test_a_wrong_password_is_named_and_not_shown(empty_neo4j, monkeypatch, cli):
     monkeypatch.setenv("SYNAPSE_NEO4J_PASSWORD", "not-the-password")
     error = cli("denoise", "dog", status=1).err
