@@ -1,6 +1,5 @@
 """The `synapse` command. Commands import what is heavy inside their functions."""
 
-import atexit
 import gc
 import importlib
 import io
@@ -37,7 +36,6 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Imports and records are long-lived, so searching them for cycles is wasted time.
     gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
