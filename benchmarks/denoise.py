@@ -11,6 +11,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -34,7 +35,7 @@ def keyword_lists(count: int, seed: int) -> list[list[str]]:
 
 def report(work: str, ours: float, theirs: float) -> None:
     print(
-        f"{work:44}{ours * 1e3:10.1f} ms {theirs * 1e3:10.1f} ms {theirs / ours:6.1f}x", flush=True
+        f"{work:44}{ours * 1e3:10.2f} ms {theirs * 1e3:10.2f} ms {theirs / ours:6.1f}x", flush=True
     )
 
 
@@ -57,15 +58,15 @@ def main() -> None:
     print(f"{'':44}{'SYNAPSE':>13}{'baseline':>14}")
 
     pipeline, chain = synapse.Pipeline(), synapse.streams(without="exemplars")
-    fresh = keyword_lists(200, seed=1)
-    theirs = each(lambda words: baseline.denoise(database, words), fresh)
+    fresh = keyword_lists(500, seed=1)
+    theirs = min(each(partial(baseline.denoise, database), fresh) for _ in range(2))  # warm too
     calls = {"Pipeline.denoise": lambda words: pipeline.denoise([words]), "chain": chain.invoke}
     for name, call in calls.items():
         report(f"{name}, the first 3,000 trials", each(call, keyword_lists(3000, seed=2)), theirs)
         report(f"{name}, one warm trial", each(call, fresh), theirs)
 
     with TemporaryDirectory() as folder:
-        for count, runs in (1, 5), (2000, 1):
+        for count, runs in (1, 9), (2000, 1):
             lists, trials = keyword_lists(count, seed=3), Path(folder, "trials.jsonl")
             trials.write_text("".join(json.dumps({"keywords": words}) + "\n" for words in lists))
             ours = [*SYNAPSE, "denoise", "--json", *(["-i", trials] if count > 1 else lists[0])]

@@ -27,7 +27,7 @@ def lemma(word: str) -> str:
     """The dictionary form of a lower-cased word: ``mice`` is ``mouse``."""
     import simplemma
 
-    return simplemma.lemmatize(word, "en").lower()
+    return simplemma.lemmatize(word, "en", low_memory=True).lower()  # it also loads sooner
 
 
 def content_words(text: str) -> list[str]:
