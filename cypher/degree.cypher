@@ -1,6 +1,6 @@
 // The degrees of equation 3, for many trials at once: how many of a trial's other words each word
 // is joined to, in either direction and over any relation. An isolated word has no row.
-// `facts` counts its edges of $relations, so that facts.cypher is asked only where there are some.
+// `has_fact` marks a word with an edge of $relations: facts.cypher is asked about those alone.
 // $words is every word of every trial.
 //
 // :param trials => [{id: '0', words: ['leaf', 'ground', 'tree', 'green', 'piano']}]
@@ -21,4 +21,4 @@ WHERE other IN ranked
 UNWIND [word, other] AS concept
 RETURN id, concept,
   count(DISTINCT CASE concept WHEN word THEN other ELSE word END) AS degree,
-  count(CASE WHEN meaningful THEN 1 END) AS facts
+  max(CASE WHEN meaningful THEN 1 ELSE 0 END) AS has_fact

@@ -9,6 +9,7 @@ import json
 import shutil
 import sys
 from contextlib import closing, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,7 +85,8 @@ class EmbeddedGraph:
 
     def _manifest(self) -> dict[str, Any]:
         try:
-            manifest: dict[str, Any] = json.loads(self._manifest_path.read_bytes())
+            stat = self._manifest_path.stat()
+            manifest = _read_json(self._manifest_path, stat.st_ino, stat.st_mtime_ns, stat.st_size)
             require_format(f"The graph in {self.location}", manifest["format"], FORMAT)
         except FileNotFoundError:
             return {"database": None, "sources": {}}
@@ -119,3 +121,9 @@ class EmbeddedGraph:
             if path.name not in used:
                 with suppress(OSError):  # Windows keeps a file that a reader has open
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+@lru_cache(maxsize=8)
+def _read_json(path: Path, *version: int) -> dict[str, Any]:
+    """Every query checks the manifest, so it is read only when its `version` changes."""
+    return dict(json.loads(path.read_bytes()))

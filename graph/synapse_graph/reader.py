@@ -40,7 +40,7 @@ class Snapshot:
         """What equations 3 and 4 need to know of each trial."""
         wanted = list(relations) or [""]  # the embedded engine cannot type an empty list
         counted = self._per_trial("degree", trials, relations=wanted)
-        in_facts = [{word for word, _, facts in rows if facts} for rows in counted]
+        in_facts = [{word for word, _, has_fact in rows if has_fact} for rows in counted]
         ends = [
             [w for w in trial if w in some] for trial, some in zip(trials, in_facts, strict=True)
         ]
