@@ -70,6 +70,7 @@ _NOT_NOUNS = frozenset(
     pink play purple red ride run shiny short sit sleep small smile snowy soft stand swim tall throw
     three tiny two walk wear wet white wooden yellow young""".split()  # noqa: SIM905
 )
+_THE_PICTURE_ITSELF = frozenset(["image", "photo", "photograph", "picture"])
 
 
 class Parts(NamedTuple):
@@ -139,7 +140,7 @@ def subject_for(concept: str) -> str | None:
     if not re.fullmatch(r"[^\W\d]+(?:[ '-][^\W\d]+){0,3}", name):
         return None
     head = name.split()[-1]
-    if head in STOPWORDS or lemma(head) in _NOT_NOUNS:
+    if head in STOPWORDS or lemma(head) in _NOT_NOUNS or name in _THE_PICTURE_ITSELF:
         return None
     if head in _PAIRS:
         return f"A pair of {name}"

@@ -46,6 +46,7 @@ def test_only_parts_that_stand_alone_are_taken(caption, part, expected):
         ("canoe or boat", "A canoe"),
         ("red", None),
         ("running", None),
+        ("photograph", None),
         ("n02106662", None),
         ("{x}", None),
     ],
