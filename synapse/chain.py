@@ -13,6 +13,7 @@ from langchain_core.prompts import BasePromptTemplate, ChatPromptTemplate
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import run_in_executor
 
+from synapse.decoders import is_consensus
 from synapse.decoders.replies import caption_of
 from synapse.errors import InputError
 from synapse.evidence import Evidence
@@ -41,7 +42,7 @@ def caption_chain(
         Settings.load(decoder=model if isinstance(model, str) else None, **settings)
     )
     if model is None or isinstance(model, str):
-        if pipeline.settings.decoder.strip().lower() == "consensus":
+        if is_consensus(pipeline.settings.decoder):
             return _consensus(pipeline, prompt)
         from synapse.decoders.chat import load_chat_model
 

@@ -19,11 +19,16 @@ CONSENSUS = "consensus"
 _CHUNK = 512
 
 
+def is_consensus(name: str) -> bool:
+    """Whether `name`, as a user typed it, is the decoder that needs no model."""
+    return name.strip().lower() == CONSENSUS
+
+
 def load_decoder(
     name: str, index: "ExemplarIndex", settings: "LLMSettings | None" = None
 ) -> Decoder:
     """The decoder `name`: ``consensus`` or ``provider:model``."""
-    if name.strip().lower() == CONSENSUS:
+    if is_consensus(name):
         return _Consensus(_consensus(index))
 
     from synapse.decoders.llm import LLMDecoder

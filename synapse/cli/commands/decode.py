@@ -46,7 +46,7 @@ def decode(
     rate_limit: RateLimit = None,
 ) -> None:
     """Caption trials. The same command resumes a stopped run and retries failed trials."""
-    from synapse.decoders import CONSENSUS, load_decoder
+    from synapse.decoders import is_consensus, load_decoder
     from synapse.decoders.settings import LLMSettings
     from synapse.inputs import load_trials
     from synapse.pipeline import Pipeline
@@ -59,7 +59,7 @@ def decode(
         llm_concurrency=concurrency,
         llm_rate_limit=rate_limit,
     )
-    if settings.decoder == CONSENSUS and (samples or 1) > 1:
+    if is_consensus(settings.decoder) and (samples or 1) > 1:
         raise InputError("--samples draws captions from an LLM. Add --decoder provider:model.")
     given = load_trials(trials, settings)
     if output.exists() and output.samefile(trials):
