@@ -1,9 +1,10 @@
 """SYMBOL on Flickr8k: both recipes, what the consensus branch adds, and what it costs.
 
-    python -m benchmarks.symbol_flickr8k RUNS [--paper width=256 epochs=10]
+    OMP_NUM_THREADS=1 python -m benchmarks.symbol_flickr8k RUNS [--paper width=256 epochs=10]
 
-Models are kept in RUNS, so the same command resumes. Times are CPU seconds, which other work on
-the machine disturbs less than wall time. Run it with OMP_NUM_THREADS=1.
+It takes about five hours; --paper shrinks the recipe that takes most of them. Models are kept in
+RUNS, so the same command resumes. Times are CPU seconds, which other work on the machine disturbs
+less than wall time.
 """
 
 import argparse
@@ -12,12 +13,14 @@ import time
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from benchmarks.harness import DATA
 from synapse.checkpoints import read_manifest
-from synapse.symbol.ablation import ablate_symbol
+from synapse.symbol.ablation import BETAS, VARIANTS, ablate_symbol
 from synapse.symbol.batches import Batches
 from synapse.symbol.datasets import Dataset
+from synapse.symbol.gru import both_directions
 from synapse.symbol.pairs import Pairs
 from synapse.symbol.recipes import Recipe, load_recipe
 from synapse.symbol.retriever import KIND
@@ -45,6 +48,24 @@ def step_seconds(train: Pairs, recipe: Recipe, steps: int) -> tuple[float, float
             seconds.append(time.process_time() - began)
     full, alone = (statistics.median(seconds[1:]) for *_, seconds in runs)
     return full, alone
+
+
+def gru_seconds(train: Pairs, recipe: Recipe, steps: int) -> tuple[float, float]:
+    """The median pass through the BiGRU and back, ours and torch's own, on the same captions."""
+    retriever = untrained(train, recipe)
+    text, tokens = retriever.model.text_encoder, retriever.prepare(train.captions).tokens
+    ways = [(both_directions, []), (lambda gru, words: gru(words)[0].data, [])]
+    random = np.random.default_rng(0)
+    for _ in range(steps + 1):
+        numbers, lengths = tokens.batch(random.choice(len(train.captions), recipe.batch_size))
+        for states, seconds in ways:
+            captions = text.embed(numbers).split(lengths.tolist())
+            words = torch.nn.utils.rnn.pack_sequence(captions, enforce_sorted=False)
+            began = time.process_time()
+            states(text.gru, words).sum().backward()
+            seconds.append(time.process_time() - began)
+    ours, torchs = (statistics.median(seconds[1:]) for _, seconds in ways)
+    return ours, torchs
 
 
 def time_to_recall(runs: Path) -> str:
@@ -76,9 +97,9 @@ def main() -> None:
     }
     dataset, backbone = Dataset(DATA / "flickr8k"), recipes["paper"].backbone
     train, dev, test = (dataset.load(split, backbone) for split in ("train", "dev", "test"))
-    variants = ["beta-0", "beta-1", "instance-only"]
+    variants = {"recommended": VARIANTS, "paper": [*BETAS, "instance-only"]}
     for name, recipe in recipes.items():
-        rows = ablate_symbol(train, dev, test, arguments.runs / name, recipe, variants)
+        rows = ablate_symbol(train, dev, test, arguments.runs / name, recipe, variants[name])
         print(f"\n{name} recipe, test split\n{recall_table(dict(rows))}", flush=True)
     print(f"\n{time_to_recall(arguments.runs)}")
     recipes["paper"] = load_recipe("paper", word_vectors=GLOVE)  # steps are timed at full size
@@ -88,6 +109,8 @@ def main() -> None:
             f"A step of the {name} recipe takes {1000 * full:.0f} ms, or {1000 * alone:.0f} ms "
             f"without the consensus branch, which costs {1 - alone / full:.1%} of it."
         )
+    ours, torchs = gru_seconds(train, recipes["paper"], arguments.steps)
+    print(f"Its BiGRU takes {1000 * ours:.0f} ms, and {1000 * torchs:.0f} ms as torch runs it.")
 
 
 if __name__ == "__main__":

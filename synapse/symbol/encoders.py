@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import rnn
 
+from synapse.symbol.gru import both_directions
 from synapse.symbol.tokens import Tokens
 
 _REGIONS_KEPT = 3 / 8  # in training: it regularises, and saves time
@@ -53,9 +54,9 @@ class RecurrentText(nn.Module):
 
     def forward(self, tokens: Tokens) -> Tensor:
         numbers = rnn.pack_sequence([*torch.split(tokens.values, tokens.lengths.tolist())], False)
-        states, _ = self.gru(numbers._replace(data=self.dropout(self.embed(numbers.data))))
-        averaged = functional.normalize(states.data.unflatten(-1, (2, -1)).mean(1))
-        padded, _ = rnn.pad_packed_sequence(states._replace(data=averaged), batch_first=True)
+        words = numbers._replace(data=self.dropout(self.embed(numbers.data)))
+        averaged = functional.normalize(both_directions(self.gru, words).mean(1))
+        padded, _ = rnn.pad_packed_sequence(words._replace(data=averaged), batch_first=True)
         real = torch.arange(padded.shape[1], device=padded.device) < tokens.lengths[:, None]
         return self.pool(padded, real)  # type: ignore[no-any-return]
 
