@@ -111,7 +111,7 @@ def sample(request, cli):
 @pytest.fixture
 def stub(monkeypatch):
     """A loopback server that every hosted client points at."""
-    for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE", "GEMINI_API_KEY"):
+    for name in ("OPENAI_API_BASE", "GEMINI_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     with LLMStub() as server:
         for name, value in server.environment.items():

@@ -63,7 +63,7 @@ class LLMStub(ThreadingHTTPServer):
         self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.environment = {
-            "SYNAPSE_LLM_BASE_URL": f"{self.url}/v1",
+            "OPENAI_BASE_URL": f"{self.url}/v1",
             "GOOGLE_GEMINI_BASE_URL": self.url,
             "OPENAI_API_KEY": KEY,
             "GOOGLE_API_KEY": KEY,

@@ -20,7 +20,7 @@ from synapse.decoders.chat import (
     split_name,
 )
 from synapse.decoders.failures import Failure, ProviderError, diagnose
-from synapse.decoders.settings import LLMSettings, key_variables
+from synapse.decoders.settings import LLMSettings
 
 T = TypeVar("T")
 Result = dict[str, Any]
@@ -136,7 +136,7 @@ class Caller:
                 try:
                     return call()
                 except Exception as error:
-                    failure = diagnose(error, key_variables(self.provider)[0])
+                    failure = diagnose(error, self.settings.key_variables(self.provider)[0])
             if not failure.retry or attempt == self.settings.llm_retries:
                 break
             stop.wait(max(failure.wait, min(30, 0.5 * 2**attempt) * random.uniform(0.5, 1)))

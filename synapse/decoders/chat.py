@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from synapse.decoders.replies import ReplyError, caption_of
-from synapse.decoders.settings import LLMSettings, key_variables
+from synapse.decoders.settings import LLMSettings
 from synapse.errors import InputError, SynapseError
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def safe_text(problem: object, provider: str, settings: LLMSettings) -> str:
 
 def _client_options(provider: str, settings: LLMSettings, retries: int) -> dict[str, Any]:
     key, base_url = settings.api_key(provider), settings.base_url(provider)
-    variable = key_variables(provider)[0]
+    variable = settings.key_variables(provider)[0]
     if key and not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds a character that no key has. Paste it again.")
     if not key and (provider == "google_genai" or (provider == "openai" and not base_url)):

@@ -55,14 +55,15 @@ class LLMSettings(SynapseSettings):
         """The key to send to `provider`, or to the server that stands in for it."""
         if self.llm_api_key and provider == "openai":
             return self.llm_api_key.get_secret_value().strip()
-        return _variable(*key_variables(provider))
+        return _variable(*self.key_variables(provider))
 
-
-def key_variables(provider: str) -> tuple[str, ...]:
-    """The names under which `provider`'s key is customarily kept."""
-    if provider == "google_genai":
-        return "GOOGLE_API_KEY", "GEMINI_API_KEY"
-    return (f"{provider.upper()}_API_KEY",)
+    def key_variables(self, provider: str) -> tuple[str, ...]:
+        """Where that key is kept. OpenAI's own is no business of a compatible server."""
+        if provider == "openai" and (self.llm_base_url or self.llm_api_key):
+            return ("SYNAPSE_LLM_API_KEY",)
+        if provider == "google_genai":
+            return "GOOGLE_API_KEY", "GEMINI_API_KEY"
+        return (f"{provider.upper()}_API_KEY",)
 
 
 def _variable(*names: str) -> str | None:

@@ -151,11 +151,22 @@ def test_keys_and_addresses_come_from_dotenv(hosted, stub, monkeypatch):
 
 def test_a_compatible_server_needs_no_key_and_gets_a_limit_that_it_knows(stub, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("SYNAPSE_LLM_BASE_URL", f"{stub.url}/v1")
     decode("openai:qwen2.5:7b", ["a"], max_tokens=50)
     decode("openai:qwen2.5:7b", ["a"], temperature="none")
     first, second = (request.body for request in stub.requests)
     assert (first["model"], first["max_tokens"], first["temperature"]) == ("qwen2.5:7b", 50, 0.2)
     assert "temperature" not in second
+
+
+def test_a_compatible_server_gets_its_own_key_and_never_openais(stub, monkeypatch):
+    monkeypatch.setenv("SYNAPSE_LLM_BASE_URL", f"{stub.url}/v1")
+    stub.fault = lambda request: None if request.key == "of-the-lab" else "bad_key"
+    with pytest.raises(ProviderError, match="Check SYNAPSE_LLM_API_KEY"):
+        decode("openai:stub", ["a"])
+    monkeypatch.setenv("SYNAPSE_LLM_API_KEY", "of-the-lab")
+    assert decode("openai:stub", ["a"])[0]["caption"] == caption_for("a")
+    assert KEY not in repr(stub.requests)
 
 
 @pytest.mark.parametrize(
