@@ -12,6 +12,7 @@ from synapse.prompt import TEMPLATE, prompt_variables
 from synapse.records import Exemplar, Record
 from synapse.settings import Settings
 from synapse.stores import open_graph
+from synapse.trial_ids import id_of
 from synapse.trials import Trial, TrialLike, as_trial
 from synapse_graph.reader import GraphReader, Snapshot
 from synapse_graph.store import GraphStore
@@ -62,14 +63,7 @@ class Pipeline:
 
     def encode(self, trials: Iterable[TrialLike]) -> list[Trial]:
         """Checked trials, with the latents, keywords and labels of the front end if one is set."""
-        checked = [as_trial(trial) for trial in trials]
-        if (folder := self.settings.frontend) is None:
-            return checked
-        with needs_extra("frontend"):
-            from synapse.frontend import load_frontend
-
-            frontend = self._once(("frontend", folder), lambda: load_frontend(folder))
-            return frontend.apply(checked, k=self.settings.top_k)
+        return self._through_frontend([as_trial(trial) for trial in trials])
 
     def denoise(self, trials: Iterable[TrialLike]) -> list[Record]:
         """Equations 1-4: each trial's small fields, kept and dropped words, degrees and facts."""
@@ -77,8 +71,14 @@ class Pipeline:
 
     def gather(self, trials: Iterable[TrialLike]) -> list[tuple[Record, Evidence]]:
         """Equations 1-5: each record up to its prompt, and what a decoder may know of the trial."""
-        encoded = self._with_keywords(self.encode(trials))
+        checked = [as_trial(trial) for trial in trials]
+        ids = list(map(id_of, checked))  # for the leak guard, as a file of them would give
+        encoded = self._with_keywords(self._through_frontend(checked))
         records = self._denoise(encoded)
+        encoded = [
+            trial if trial.id else dataclasses.replace(trial, id=name)
+            for trial, name in zip(encoded, ids, strict=True)
+        ]
         for record, exemplars in zip(records, self._exemplars(encoded), strict=True):
             record["exemplars"] = exemplars
         return [self._with_prompt(*pair) for pair in zip(encoded, records, strict=True)]
@@ -105,6 +105,15 @@ class Pipeline:
             if key not in self._opened:
                 self._opened[key] = make()
             return cast(T, self._opened[key])
+
+    def _through_frontend(self, trials: list[Trial]) -> list[Trial]:
+        if (folder := self.settings.frontend) is None:
+            return trials
+        with needs_extra("frontend"):
+            from synapse.frontend import load_frontend
+
+            frontend = self._once(("frontend", folder), lambda: load_frontend(folder))
+            return frontend.apply(trials, k=self.settings.top_k)
 
     def _with_keywords(self, trials: list[Trial]) -> list[Trial]:
         """Equation 1, for the trials that have a latent and no keywords of their own."""

@@ -1,17 +1,15 @@
 """Trials in files: JSON Lines, CSV, Parquet or NPZ, gzipped or not."""
 
-import hashlib
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import orjson
 
 from synapse.errors import InputError
+from synapse.trial_ids import with_ids
 from synapse.trials import FIELDS, Trial, as_trial, field_name
 from synapse_graph.atomic import replacing
 from synapse_ingest.tables import json_lines, open_bytes, seekable, table_rows
@@ -39,17 +37,12 @@ def read_trials(path: Path | str) -> list[Trial]:
 
 def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
     trials: list[Trial] = []
-    places: dict[str | None, int] = {}
-    repeats: Counter[str] = Counter()
+    places: dict[str, int] = {}
     latent_size = 0
     for number, row in rows:
         try:
             trial = as_trial(row)
-            if trial.id is None:
-                name = content_id(_identity(trial))
-                repeats[name] += 1
-                trial = replace(trial, id=name if repeats[name] == 1 else f"{name}-{repeats[name]}")
-            if (first := places.setdefault(trial.id, number)) != number:
+            if trial.id and (first := places.setdefault(trial.id, number)) != number:
                 raise InputError(f"{unit} {first} has the id {trial.id!r} too. Ids must differ.")
             if trial.latent is not None:
                 latent_size = latent_size or trial.latent.size
@@ -62,23 +55,7 @@ def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
         trials.append(trial)
     if not trials:
         raise InputError(f"{path} holds no trials.")
-    return trials
-
-
-def content_id(trial: Trial) -> str:
-    """An id that depends on the trial's fields alone, so it is the same in every run."""
-    digest = hashlib.sha256()
-    for name in FIELDS[1:]:
-        value = getattr(trial, name)
-        digest.update(value.tobytes() if hasattr(value, "tobytes") else orjson.dumps(value))
-    return digest.hexdigest()[:16]
-
-
-def _identity(trial: Trial) -> Trial:
-    """A trial with a signal is the same without its truth, so the leak guard still knows it."""
-    if all(signal is None for signal in (trial.eeg, trial.latent, trial.keywords)):
-        return trial
-    return replace(trial, reference=None, true_label=None)
+    return with_ids(trials)
 
 
 def _table_rows(stream: io.BufferedReader, path: Path | str) -> Rows:

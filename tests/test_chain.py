@@ -10,6 +10,7 @@ from langchain_core.prompts import ChatPromptTemplate
 
 import synapse
 from llm_stub import caption_for
+from synapse.pipeline import Pipeline
 
 EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/*.py"))
 
@@ -152,4 +153,15 @@ def test_a_trial_without_an_id_does_not_get_its_own_caption_back(sample, cli):
     Path("known.jsonl").write_text(json.dumps(signal | {"reference": "Its own caption."}))
     Path("blind.jsonl").write_text(json.dumps(signal))
     cli("index", "known.jsonl")
-    assert "Its own caption" not in prompt_of(synapse.read_trials("blind.jsonl")[0])
+    for trial in (synapse.read_trials("blind.jsonl")[0], signal):
+        assert "Its own caption" not in prompt_of(trial)
+
+
+def test_a_trial_with_only_keywords_is_guarded_in_python_too(sample):
+    trial = {"keywords": ["dog"], "label": "otter"}
+    with Pipeline() as pipeline:
+        pipeline.index.add([trial | {"reference": "A wet otter.", "true_label": "otter"}])
+    chain = synapse.caption_chain()
+    assert "wet" in chain.invoke(trial | {"keywords": ["ball"]})
+    assert "wet" not in chain.invoke(trial)
+    assert "wet" not in prompt_of(trial)

@@ -18,6 +18,7 @@ from synapse.evidence import Evidence
 from synapse.pipeline import Pipeline
 from synapse.records import Exemplar, Record
 from synapse.runs import RunSummary, decode_to_file
+from synapse.trial_ids import with_ids
 from synapse.trials import Trial, TrialLike, as_trial
 
 
@@ -40,7 +41,7 @@ def ablate(
     overwrite: bool = False,
 ) -> Ablation:
     """Decode each variant into ``folder/NAME.jsonl`` and score it. Calling again resumes."""
-    folder, given = Path(folder), [as_trial(trial) for trial in trials]
+    folder, given = Path(folder), with_ids([as_trial(trial) for trial in trials])
     if not any(trial.reference or trial.true_label for trial in given):
         raise InputError("No trial has a reference or a true_label, so none could be scored.")
     chosen = choose(variants_of(pipeline.settings, pipeline.graph.sources()), variants)
@@ -51,16 +52,17 @@ def ablate(
     encoded = _encoded(pipeline, given)
 
     runs: dict[str, RunSummary] = {}
-    for number, variant in enumerate(chosen, 1):
-        print(f"Variant {number} of {len(chosen)}: {variant.name}", file=sys.stderr)
-        runs[variant.name] = decode_to_file(
-            pipeline.replace(**variant.changes),
-            noise_trials(given, evaluator.settings.seed) if variant.name == NOISE else encoded,
-            folder / f"{variant.name}.jsonl",
-            decoder=paid_once,
-            overwrite=overwrite,
-        )
-        paid_once.remember(runs[variant.name].records)
+    with pipeline.index.held():
+        for number, variant in enumerate(chosen, 1):
+            print(f"Variant {number} of {len(chosen)}: {variant.name}", file=sys.stderr)
+            runs[variant.name] = decode_to_file(
+                pipeline.replace(**variant.changes),
+                noise_trials(given, evaluator.settings.seed) if variant.name == NOISE else encoded,
+                folder / f"{variant.name}.jsonl",
+                decoder=paid_once,
+                overwrite=overwrite,
+            )
+            paid_once.remember(runs[variant.name].records)
 
     full = evaluator.score(Run.read(folder / f"{FULL}.jsonl", FULL)).checked()
     return Ablation(

@@ -79,9 +79,9 @@ def _ranked(rows: np.ndarray, cosines: np.ndarray) -> dict[int, float]:
     return dict(zip(rows[order].tolist(), rounded[order].tolist(), strict=True))
 
 
-def may_see(query: Query, entry: Entry) -> bool:
-    """The leak guard: a trial learns nothing from its own id or its own stimulus."""
-    return entry.id != query.id and (not query.stimulus or entry.stimulus != query.stimulus)
+def latent_digest(unit: np.ndarray) -> str:
+    """Names a `unit_latent`."""
+    return sha256(unit.tobytes()).hexdigest()[:16]
 
 
 def _rows_by(values: Iterable[str | None]) -> dict[str, list[int]]:
@@ -122,9 +122,9 @@ class Catalog:
         return replace(self, dimension=vectors.shape[1], search=MatrixSearch(vectors))
 
     def hidden_from(self, query: Query) -> list[int]:
-        """Every row that fails `may_see`, in order."""
-        ids, stimuli = self._by_id_and_stimulus
-        return sorted({*ids.get(query.id or "", ()), *stimuli.get(query.stimulus or "", ())})
+        """Every row that the leak guard hides, in order."""
+        own = zip(self._by_id_and_stimulus, self._own(query), strict=True)
+        return sorted({row for rows, names in own for name in names for row in rows.get(name, ())})
 
     def showing(self, label: str) -> list[int]:
         """The rows whose true label is `label`, whatever its letter case and spacing."""
@@ -155,19 +155,36 @@ class Catalog:
             pending, limit = unsettled, limit * 8
         return found
 
+    def _own(self, query: Query) -> tuple[set[str], set[str]]:
+        """The leak guard: the ids and the stimuli from which a trial may learn nothing.
+
+        One that states no stimulus is also recognised by its latent, under whatever id.
+        """
+        selves: list[Query | Entry] = [query]
+        if not query.stimulus and query.latent is not None and self.dimension:
+            digest = latent_digest(unit_latent(query, self.dimension))
+            selves += (self.entries[row] for row in self._by_latent.get(digest, ()))
+        return {s.id for s in selves if s.id}, {s.stimulus for s in selves if s.stimulus}
+
     def _visible(self, query: Query, rows: Iterable[int], count: int, distinct: bool) -> list[int]:
         """The first `count` of `rows` that the query may see; if `distinct`, one a caption."""
+        ids, stimuli = self._own(query)
         first: dict[str | int, int] = {}
         for row in rows:
             if len(first) == count:
                 break
-            if may_see(query, entry := self.entries[row]):
+            entry = self.entries[row]
+            if entry.id not in ids and entry.stimulus not in stimuli:
                 first.setdefault(entry.caption if distinct else row, row)
         return list(first.values())
 
     @cached_property
     def _by_id_and_stimulus(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
         return _rows_by(e.id for e in self.entries), _rows_by(e.stimulus for e in self.entries)
+
+    @cached_property
+    def _by_latent(self) -> dict[str, list[int]]:
+        return _rows_by(entry.latent_digest for entry in self.entries)
 
     @cached_property
     def _by_true_label(self) -> dict[str, list[int]]:

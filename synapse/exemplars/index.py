@@ -1,17 +1,19 @@
 """The exemplar index: add captioned trials, and look up the nearest."""
 
-from collections.abc import Iterable, Sequence
-from hashlib import sha256
+import dataclasses
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from synapse.errors import InputError
-from synapse.exemplars.catalog import Catalog, Entry, unit_latent
+from synapse.exemplars.catalog import Catalog, Entry, latent_digest, unit_latent
 from synapse.exemplars.store import Change, ExemplarStore
 from synapse.records import Exemplar
 from synapse.settings import Settings
-from synapse.trial_files import content_id
+from synapse.trial_ids import id_of, with_ids
 from synapse.trials import Trial, TrialLike, as_trial
 
 MAX_CAPTION_LENGTH = 2000
@@ -40,6 +42,7 @@ class ExemplarIndex:
     def __init__(self, settings: Settings, store: ExemplarStore | None = None) -> None:
         self._home = settings.home
         self._store = store or _open_store(settings)
+        self._thread = threading.local()
 
     def add(
         self, trials: Iterable[TrialLike], *, update: bool = False, replace: bool = False
@@ -51,7 +54,7 @@ class ExemplarIndex:
         """
         from filelock import FileLock
 
-        given = [as_trial(trial) for trial in trials]
+        given = with_ids([as_trial(trial) for trial in trials])
         captioned = [trial for trial in given if (trial.reference or "").strip()]
         if not captioned:
             raise InputError("No trial has a `reference`, the caption that the index stores.")
@@ -82,11 +85,23 @@ class ExemplarIndex:
     def lookup(self, trials: Sequence[Trial], count: int) -> list[list[Exemplar]]:
         """Up to `count` exemplars for each trial, as `Catalog.lookup` chooses them."""
         catalog = self.catalog()
-        return catalog.lookup(trials, count) if catalog else [[] for _ in trials]
+        named = [t if t.id else dataclasses.replace(t, id=id_of(t)) for t in trials]
+        return catalog.lookup(named, count) if catalog else [[] for _ in trials]
 
     def catalog(self) -> Catalog | None:
         """All that is indexed at this moment, or None."""
-        return self._store.read()
+        held: list[Catalog | None] = getattr(self._thread, "held", [])
+        return held[0] if held else self._store.read()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Meanwhile this thread reads the index as it is now, whatever is added to it."""
+        before = getattr(self._thread, "held", [])
+        self._thread.held = [self.catalog()]
+        try:
+            yield
+        finally:
+            self._thread.held = before
 
     def summary(self) -> IndexSummary | None:
         """Where the index is and what it holds, or None when nothing is indexed."""
@@ -145,6 +160,5 @@ def _entry(trial: Trial, unit: np.ndarray | None) -> Entry:
         raise InputError(
             f"Trial {trial.id} has a latent of size {len(unit):,}; the limit is {MAX_DIMENSION:,}."
         )
-    digest = None if unit is None else sha256(unit.tobytes()).hexdigest()[:16]
-    name = trial.id or content_id(trial)
-    return Entry(name, trial.stimulus, trial.subject, caption, trial.true_label, digest)
+    digest = None if unit is None else latent_digest(unit)
+    return Entry(id_of(trial), trial.stimulus, trial.subject, caption, trial.true_label, digest)

@@ -104,18 +104,25 @@ class ServerStore:
     def _search(
         self, row_of: dict[str, int], queries: np.ndarray, limit: int
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        exact = models.SearchParams(exact=True)
         for start in range(0, len(queries), _QUERIES_A_REQUEST):
-            requests = [
-                models.QueryRequest(query=query, using=VECTOR, limit=limit, params=exact)
-                for query in queries[start : start + _QUERIES_A_REQUEST].tolist()
-            ]
-            with self._explained():
-                replies = self._client.query_batch_points(self._name, requests)
-            for reply in replies:
+            some = queries[start : start + _QUERIES_A_REQUEST].tolist()
+            for query, points in zip(some, self._nearest(some, limit), strict=True):
+                asked = limit
                 # Points written since the catalog was read belong to the next version.
-                known = {row_of[str(p.id)]: p.score for p in reply.points if p.id in row_of}
+                while len(points) == asked and sum(p.id in row_of for p in points) < limit:
+                    asked *= 4
+                    [points] = self._nearest([query], asked)
+                known = {row_of[str(p.id)]: p.score for p in points if p.id in row_of}
                 yield np.fromiter(known, np.intp), np.fromiter(known.values(), np.float64)
+
+    def _nearest(self, queries: list[list[float]], limit: int) -> list[list[models.ScoredPoint]]:
+        exact = models.SearchParams(exact=True)
+        requests = [
+            models.QueryRequest(query=query, using=VECTOR, limit=limit, params=exact)
+            for query in queries
+        ]
+        with self._explained():
+            return [reply.points for reply in self._client.query_batch_points(self._name, requests)]
 
     def _create(self, change: Change, in_use: str | None) -> str:
         """Named after its content, so that the same command clears up an interrupted one."""

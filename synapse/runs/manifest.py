@@ -13,7 +13,7 @@ from synapse.checkpoints import fingerprint
 from synapse.decoders import CONSENSUS, Decoder
 from synapse.errors import InputError
 from synapse.records import Record
-from synapse.trial_files import content_id
+from synapse.trial_ids import content_id
 from synapse.trials import Trial
 from synapse_graph.errors import require_format
 

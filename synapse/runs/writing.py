@@ -15,7 +15,7 @@ from synapse.errors import InputError, SynapseError
 from synapse.records import Record
 from synapse.runs.journal import Journal, difference
 from synapse.runs.manifest import describe_run, journal_path, manifest_path, read_manifest
-from synapse.trials import TrialLike, as_trial
+from synapse.trials import Trial, TrialLike, as_trial
 from synapse_graph.atomic import replacing
 
 if TYPE_CHECKING:
@@ -57,9 +57,16 @@ def decode_to_file(
     if not checked:
         raise InputError("There are no trials to decode.")
     decoder = decoder or load_decoder(pipeline.settings.decoder, pipeline.index)
-    gathered = pipeline.gather(checked)
+    with pipeline.index.held():  # so that the manifest names the index of every trial
+        return _decode(pipeline, checked, path, decoder, overwrite)
+
+
+def _decode(
+    pipeline: "Pipeline", trials: list[Trial], path: Path, decoder: Decoder, overwrite: bool
+) -> RunSummary:
+    gathered = pipeline.gather(trials)
     records = [record for record, _ in gathered]
-    manifest = describe_run(pipeline, decoder, checked, records)
+    manifest = describe_run(pipeline, decoder, trials, records)
     samples = decoder.samples
     new: list[Reply] = []
 

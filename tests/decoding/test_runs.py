@@ -14,8 +14,10 @@ from pathlib import Path
 import pytest
 
 from llm_stub import KEY, SERVED_MODEL, caption_for
+from synapse.decoders import load_decoder
 from synapse.errors import InputError
-from synapse.runs import read_manifest, read_run
+from synapse.pipeline import Pipeline
+from synapse.runs import decode_to_file, read_manifest, read_run
 
 RUN = Path("run.jsonl")
 DECODE = ("decode", "trials.jsonl", "-o", "run.jsonl", "--decoder", "openai:stub")
@@ -265,3 +267,15 @@ def test_a_full_disk_loses_no_paid_call(cli, trials, stub, start):
     cli(*DECODE)
     assert_whole(150)
     assert len(stub.requests) == 150
+
+
+def test_indexing_during_a_run_changes_none_of_its_captions(sample, cli):
+    otters = [{"id": number, "label": "otter"} for number in range(2)]
+    Path("new.jsonl").write_text('{"reference": "A wet otter.", "true_label": "otter"}')
+    with Pipeline() as pipeline:
+        decoder = load_decoder("consensus", pipeline.index)
+        undisturbed = decode_to_file(pipeline, otters, "before.jsonl").records
+        draw = decoder.draw
+        decoder.draw = lambda requests: cli("index", "new.jsonl") and draw(requests)
+        assert decode_to_file(pipeline, otters, RUN, decoder=decoder).records == undisturbed
+        assert "wet" in decode_to_file(pipeline, otters, "after.jsonl").records[0]["caption"]

@@ -30,9 +30,16 @@ def plain_lookup(indexed, query, count):
         a, b = np.float64(query.latent), np.float64(other.latent)
         return round(a @ b / np.linalg.norm(a) / np.linalg.norm(b), 5)
 
+    def is_own(other):
+        return any(
+            other.id == own.id or (own.stimulus and other.stimulus == own.stimulus)
+            for own in selves
+        )
+
+    selves = [query] if query.stimulus else [t for t in indexed if cosine(t) == 1]
     best = {}
     for other in sorted(indexed, key=lambda other: (-cosine(other), other.id)):
-        if other.id != query.id and not (query.stimulus and other.stimulus == query.stimulus):
+        if not is_own(other):
             best.setdefault(other.reference, (other.id, pytest.approx(cosine(other), abs=1e-5)))
     return list(best.values())[:count]
 
@@ -52,6 +59,25 @@ def test_lookup_is_equation_5(open_index, rows, count):
     index.add(indexed)
     for query, found in zip(indexed, index.lookup(indexed, count), strict=True):
         assert [(e["id"], e["score"]) for e in found] == plain_lookup(indexed, query, count)
+
+
+def test_a_bare_latent_that_is_indexed_meets_neither_itself_nor_its_stimulus(index):
+    shown = [("a", [1, 0], "s"), ("b", [9, 1], "s"), ("c", [1, 1], "t")]
+    index.add(trial(id, latent, stimulus=stimulus) for id, latent, stimulus in shown)
+    assert ids(index, latent=[1, 0]) == ids(index, latent=[1, 0], id="renamed") == ["c"]
+    assert ids(index, latent=[1, 0.001]) == ["a", "b"]
+
+
+def test_a_held_index_shows_no_additions_until_it_is_let_go(index):
+    index.add([trial("a", [1, 0])])
+    with index.held():
+        with ThreadPoolExecutor() as other:
+            other.submit(index.add, [trial("b", [1, 1])]).result()
+            assert other.submit(ids, index, latent=[1, 2]).result() == ["b", "a"]
+        with index.held():
+            assert index.summary()["count"] == 1
+        assert ids(index, latent=[1, 2]) == ["a"]
+    assert ids(index, latent=[1, 2]) == ["b", "a"]
 
 
 def test_empty_index(index):
@@ -121,7 +147,7 @@ def test_a_reused_id_loses_nothing(index):
         index.add(corrected)
     assert [entry.caption for entry in index.catalog().entries] == ["A cat.", "A dog."]
     assert index.add(corrected, update=True) == (1, 1, 0, 0)
-    [found] = index.lookup([trial("q", [1, 0])], 5)
+    [found] = index.lookup([trial("q", [9, 1])], 5)
     assert [exemplar["caption"] for exemplar in found] == ["A puppy.", "Of 2.", "A cat."]
 
 
@@ -175,7 +201,7 @@ def test_bad_queries_are_named(index):
 def test_text_stays_text(index):
     odd = trial("007", [1, 0], 'Un café, "猫" {x}.', stimulus="é/1")
     index.add([odd])
-    assert index.lookup([trial("7", [1, 0])], 1) == [
+    assert index.lookup([trial("7", [1, 0], stimulus="e/1")], 1) == [
         [{"id": "007", "stimulus": "é/1", "caption": odd.reference, "score": 1.0}]
     ]
 
@@ -184,10 +210,10 @@ def test_an_open_reader_sees_additions_and_updates(open_index):
     reader, writer = open_index(), open_index()
     assert ids(reader, latent=[1, 0]) == []
     writer.add([trial("a", [1, 0])])
-    assert ids(reader, latent=[1, 0]) == ["a"]
+    assert ids(reader, latent=[9, 1]) == ["a"]
     writer.add([trial("a", [1, 0], "New.")], update=True)
     with ThreadPoolExecutor(4) as threads:
-        found = threads.map(lambda _: reader.lookup([trial("q", [1, 0])], 1), range(8))
+        found = threads.map(lambda _: reader.lookup([trial("q", [9, 1])], 1), range(8))
     assert {exemplar["caption"] for [[exemplar]] in found} == {"New."}
 
 

@@ -27,7 +27,7 @@ for step in range(int(sys.argv[2])):
     index.add([dict(id=name, reference=name, latent=[1, n]) for n, name in enumerate(names)])
     print(step, flush=True)
 """
-QUERY = [Trial(latent=np.array([1.0, 0.0]))]
+QUERY = [Trial(stimulus="new", latent=np.array([1.0, 0.0]))]
 
 
 def start_writer(name, steps):

@@ -1,0 +1,40 @@
+"""Ids for trials that come without one. They depend on content alone, so every run agrees."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import orjson
+
+from synapse.trials import FIELDS, Trial
+
+
+def content_id(trial: Trial) -> str:
+    """Names every field of the trial but its id."""
+    digest = hashlib.sha256()
+    for name in FIELDS[1:]:
+        value = getattr(trial, name)
+        digest.update(value.tobytes() if hasattr(value, "tobytes") else orjson.dumps(value))
+    return digest.hexdigest()[:16]
+
+
+def id_of(trial: Trial) -> str:
+    """A trial with a signal is the same without its truth, so the leak guard still knows it."""
+    if trial.id is not None:
+        return trial.id
+    if all(signal is None for signal in (trial.eeg, trial.latent, trial.keywords)):
+        return content_id(trial)
+    return content_id(replace(trial, reference=None, true_label=None))
+
+
+def with_ids(trials: Sequence[Trial]) -> list[Trial]:
+    """The trials, each with an id. Those of the same content are numbered."""
+    uses = Counter(trial.id for trial in trials)
+
+    def named(trial: Trial) -> Trial:
+        name = id_of(trial)
+        uses[name] += 1
+        return replace(trial, id=name if uses[name] == 1 else f"{name}-{uses[name]}")
+
+    return [named(trial) if trial.id is None else trial for trial in trials]
