@@ -123,8 +123,11 @@ class Catalog:
 
     def hidden_from(self, query: Query) -> list[int]:
         """Every row that the leak guard hides, in order."""
-        own = zip(self._by_id_and_stimulus, self._own(query), strict=True)
-        return sorted({row for rows, names in own for name in names for row in rows.get(name, ())})
+        by_id, by_stimulus = self._by_id_and_stimulus
+        ids, stimuli = self._own(query)
+        hidden = {row for name in ids for row in by_id.get(name, ())}
+        hidden |= {row for name in stimuli for row in by_stimulus.get(name, ())}
+        return sorted(hidden)
 
     def showing(self, label: str) -> list[int]:
         """The rows whose true label is `label`, whatever its letter case and spacing."""
