@@ -7,13 +7,15 @@ from dataclasses import replace
 
 import orjson
 
-from synapse.trials import FIELDS, Trial
+from synapse.trials import FIELDS, PROVENANCE, Trial
+
+_CONTENT = [name for name in FIELDS if name not in ("id", *PROVENANCE)]
 
 
 def content_id(trial: Trial) -> str:
-    """Names every field of the trial but its id."""
+    """Names every field of the trial but its id and provenance."""
     digest = hashlib.sha256()
-    for name in FIELDS[1:]:
+    for name in _CONTENT:
         value = getattr(trial, name)
         digest.update(value.tobytes() if hasattr(value, "tobytes") else orjson.dumps(value))
     return digest.hexdigest()[:16]

@@ -37,6 +37,11 @@ class Trial:
     true_label: str | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)  # such as recording or image_vector
 
+    # A front end sets these, and they travel with what it made, through files too.
+    encoder_id: str | None = None  # names the weights that made `latent`
+    seen_in_training: bool | None = None
+    stimulus_in_training: bool | None = None
+
 
 TrialLike: TypeAlias = Trial | Mapping[str, Any] | Sequence[str] | str
 
@@ -130,6 +135,16 @@ def _confidence(value: Any, name: str) -> float | None:
     if not (_is_number(value) and 0 <= value <= 1):
         raise InputError(f"{name} must be a number from 0 to 1, not {value!r:.40}.")
     return float(value)
+
+
+def parse_flag(value: Any, name: str) -> bool | None:
+    """True or false, as JSON, NumPy, pandas or a spreadsheet writes it."""
+    value = _plain(value)
+    if _is_missing(value):
+        return None
+    if (spelt := str(value).strip().lower().removesuffix(".0")) not in ("true", "1", "false", "0"):
+        raise _wrong_type(name, "true or false", value)
+    return spelt in ("true", "1")
 
 
 def _keywords(value: Any, name: str) -> list[str]:
@@ -228,8 +243,12 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "label_confidence": _confidence,
     "reference": _text,
     "true_label": _text,
+    "encoder_id": _text,
+    "seen_in_training": parse_flag,
+    "stimulus_in_training": parse_flag,
 }
 FIELDS = tuple(_READERS)
+PROVENANCE = FIELDS[-3:]
 _SPELLINGS = {name_key(name): name for name in FIELDS} | {
     "keyword": "keywords",
     "latents": "latent",

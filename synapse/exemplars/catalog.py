@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     caption: str
     true_label: str | None
     latent_digest: str | None
+    encoder_id: str | None = None  # of the front end that made the latent, where that is known
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -55,7 +56,7 @@ class Query(Protocol):
 
 def fingerprint(entries: Sequence[Entry]) -> str:
     """Names the content, whichever store holds it and in whatever order it arrived."""
-    return sha256(orjson.dumps(entries, default=tuple)).hexdigest()[:16]
+    return sha256(orjson.dumps([entry[:6] for entry in entries])).hexdigest()[:16]
 
 
 def unit_latent(trial: Query, dimension: int | None) -> np.ndarray:

@@ -87,7 +87,7 @@ class EmbeddedStore:
     def _load(self, current: _Version) -> Catalog:
         version = self._folder / current.version
         latents = np.asarray(np.load(version / "latents.npy", mmap_mode="r"))
-        entries = list(map(Entry._make, orjson.loads((version / "entries.json").read_bytes())))
+        entries = [Entry(*row) for row in orjson.loads((version / "entries.json").read_bytes())]
         search = MatrixSearch(
             latents, [row for row, e in enumerate(entries) if not e.latent_digest]
         )

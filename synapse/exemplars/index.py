@@ -161,4 +161,5 @@ def _entry(trial: Trial, unit: np.ndarray | None) -> Entry:
             f"Trial {trial.id} has a latent of size {len(unit):,}; the limit is {MAX_DIMENSION:,}."
         )
     digest = None if unit is None else latent_digest(unit)
-    return Entry(id_of(trial), trial.stimulus, trial.subject, caption, trial.true_label, digest)
+    about = trial.stimulus, trial.subject, caption, trial.true_label
+    return Entry(id_of(trial), *about, digest, digest and trial.encoder_id)

@@ -10,7 +10,7 @@ import numpy as np
 from synapse.exemplars.catalog import Catalog, Entry
 from synapse_graph.progress import in_steps
 
-FORMAT = 1
+FORMAT = 2
 VECTOR = "latent"  # named, because a point may then go without one
 _NUMBERS_A_REQUEST = 500_000  # about 10 MB of JSON; a server refuses over 32 MiB
 
