@@ -10,17 +10,27 @@ import numpy as np
 import safetensors.numpy
 
 from synapse.errors import InputError, StoreError
+from synapse.outputs import begins_with, in_the_way, is_taken
 from synapse_graph.atomic import replacing
 from synapse_graph.errors import require_format
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
+DRAFT = f".{'[0-9a-f]' * 8}."  # how the name begins of what a kill leaves half written
+
+
+def claim_model_folder(folder: Path) -> None:
+    """Refuse a folder whose `model.json` is another program's."""
+    manifest = folder / MANIFEST
+    if is_taken(manifest) and not begins_with(manifest, r'\{\s*"kind":.*"format_version":'):
+        raise in_the_way(manifest)
 
 
 def save_checkpoint(
     folder: Path, kind: str, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
     """Write a model. A kill leaves the old one or the new one, since the manifest goes last."""
+    claim_model_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
     weights = f"weights-{hashlib.sha256(content).hexdigest()[:12]}.safetensors"
@@ -30,7 +40,7 @@ def save_checkpoint(
     with replacing(folder / MANIFEST) as draft:
         draft.write_bytes(json.dumps(manifest, indent=1).encode())
     any_weights = f"weights-{'[0-9a-f]' * 12}.safetensors"
-    for pattern in (any_weights, f".*.{any_weights}", f".*.{MANIFEST}"):  # and a kill's drafts
+    for pattern in (any_weights, DRAFT + any_weights, DRAFT + MANIFEST):
         for old in set(folder.glob(pattern)) - {folder / weights}:
             old.unlink()
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from synapse.errors import InputError
 from synapse.explain import Explanation, Status
+from synapse.outputs import PICTURE_MARK, claim_picture
 from synapse_graph.atomic import replacing
 
 FORMATS = (".png", ".svg", ".pdf")
@@ -22,12 +23,11 @@ _BOXES: dict[Status, dict[str, Any]] = {
 _INK, _FAINT = "#10222f", "#8695a3"
 
 
-def save_picture(explanation: Explanation, path: Path) -> None:
+def save_picture(explanation: Explanation, path: Path, *, overwrite: bool = False) -> None:
     """Linked words are laid out by their edges, with the isolated ones in rows below."""
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"The name of a picture must end in {', '.join(FORMATS)}, unlike {path}.")
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {path.parent} to save the picture in.")
+    claim_picture(path, overwrite)
     relations: dict[tuple[str, str], list[str]] = defaultdict(list)
     for edge in explanation["edges"]:
         relations[edge["start"], edge["end"]].append(edge["relation"])
@@ -39,7 +39,7 @@ def save_picture(explanation: Explanation, path: Path) -> None:
         axes.set_axis_off()
         _draw(axes, explanation, relations)
         with replacing(path) as draft:
-            figure.savefig(draft, bbox_inches="tight")
+            figure.savefig(draft, bbox_inches="tight", metadata={"Creator": PICTURE_MARK})
 
 
 def _draw(

@@ -19,7 +19,14 @@ from lightning.pytorch.utilities import rank_zero_only
 from pydantic import Field
 from torch.utils.data import DataLoader, Sampler
 
-from synapse.checkpoints import FORMAT_VERSION, MANIFEST, read_manifest, save_checkpoint
+from synapse.checkpoints import (
+    DRAFT,
+    FORMAT_VERSION,
+    MANIFEST,
+    claim_model_folder,
+    read_manifest,
+    save_checkpoint,
+)
 from synapse.errors import InputError, StoreError, SynapseError
 from synapse.settings import SynapseSettings
 from synapse_graph.atomic import replacing
@@ -53,6 +60,7 @@ class Training:
     def __init__(
         self, folder: Path, kind: str, settings: TrainingSettings, data: Mapping[str, str]
     ) -> None:
+        claim_model_folder(folder)
         self.folder, self.kind, self.settings = folder, kind, settings
         recipe = settings.model_dump(mode="json", exclude={"overwrite", "accelerator"})
         self.recipe: dict[str, Any] = {**recipe, **data}
@@ -129,7 +137,7 @@ class Training:
         if self.is_main:
             save_checkpoint(self.folder, self.kind, {"recipe": self.recipe, **config}, arrays)
             for path in self._progress_files:
-                for file in (path, *self.folder.glob(f".*.{path.name}")):  # and a kill's drafts
+                for file in (path, *self.folder.glob(DRAFT + path.name)):
                     file.unlink(missing_ok=True)
 
     def _is_ours(self, recipe: Mapping[str, Any], what: str) -> bool:
@@ -273,8 +281,10 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         checkpoint: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
         require_format(str(path), checkpoint["format_version"], FORMAT_VERSION)
-    except (RuntimeError, EOFError, LookupError, pickle.UnpicklingError) as error:
-        raise StoreError(f"{path} is damaged. Delete it to train from the start.") from error
+    except (RuntimeError, EOFError, LookupError, TypeError, pickle.UnpicklingError) as error:
+        raise StoreError(
+            f"{path} is damaged, or is not SYNAPSE's. Move it away to train from the start."
+        ) from error
     return checkpoint
 
 

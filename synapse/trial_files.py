@@ -9,9 +9,9 @@ from typing import Any
 import orjson
 
 from synapse.errors import InputError
+from synapse.outputs import writing_file
 from synapse.trial_ids import with_ids
 from synapse.trials import FIELDS, Trial, as_trial, field_name
-from synapse_graph.atomic import replacing
 from synapse_ingest.tables import json_lines, open_bytes, seekable, table_rows
 
 Rows = Iterable[tuple[int, Mapping[str, Any]]]
@@ -147,8 +147,8 @@ def _npz_rows(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int
         yield index + 1, shared | {name: column[index] for name, column in columns.items()}
 
 
-def write_trials(trials: Iterable[Trial], path: Path | str) -> None:
-    """Write a ``.jsonl`` or ``.npz`` file. An earlier one is replaced only by a whole one."""
+def write_trials(trials: Iterable[Trial], path: Path | str, *, overwrite: bool = False) -> None:
+    """Write a ``.jsonl`` or ``.npz`` file. With `overwrite`, it replaces another once whole."""
     path = Path(path)
     write = {".jsonl": _write_json_lines, ".npz": _write_npz}.get(path.suffix.lower())
     if write is None:
@@ -158,7 +158,7 @@ def write_trials(trials: Iterable[Trial], path: Path | str) -> None:
         | dict(trial.extra)
         for trial in trials
     ]
-    with replacing(path) as draft, draft.open("wb") as file:
+    with writing_file(path, overwrite) as draft, draft.open("wb") as file:
         write(rows, file)
 
 

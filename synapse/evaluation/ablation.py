@@ -17,7 +17,7 @@ from synapse.evaluation.variants import FULL, NOISE, Variant, choose, variants_o
 from synapse.evidence import Evidence
 from synapse.pipeline import Pipeline
 from synapse.records import Exemplar, Record
-from synapse.runs import RunSummary, decode_to_file
+from synapse.runs import RunSummary, decode_to_file, require_own_run
 from synapse.trial_ids import with_ids
 from synapse.trials import Trial, TrialLike, as_trial
 
@@ -45,6 +45,8 @@ def ablate(
     if not any(trial.reference or trial.true_label for trial in given):
         raise InputError("No trial has a reference or a true_label, so none could be scored.")
     chosen = choose(variants_of(pipeline.settings, pipeline.graph.sources()), variants)
+    for variant in chosen:
+        require_own_run(folder / f"{variant.name}.jsonl")
     evaluator = evaluator or Evaluator(EvaluationSettings.load())
     evaluator.load()
     decoder = decoder or load_decoder(pipeline.settings.decoder, pipeline.index)

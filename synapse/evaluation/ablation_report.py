@@ -1,7 +1,6 @@
 """An ablation as tables and files."""
 
 from itertools import chain
-from pathlib import Path
 
 from synapse.evaluation import export
 from synapse.evaluation.ablation import Ablation
@@ -22,9 +21,12 @@ from synapse.evaluation.tables import (
     run_tables,
 )
 from synapse.evaluation.variants import FULL
+from synapse.outputs import ReportFolder
+
+FILES = ("report.html", "scores.json", "scores.csv")
 
 
-def write_report(ablation: Ablation, folder: Path) -> None:
+def write_report(ablation: Ablation, folder: ReportFolder) -> None:
     """Write `report.html`, `scores.json` and `scores.csv`."""
     summary = ablation.summary
     tables = ablation_tables(summary, plotted=2)
@@ -32,10 +34,14 @@ def write_report(ablation: Ablation, folder: Path) -> None:
         table.title = f"The full pipeline: {table.title.lower()}"
         tables.append(table)
     page = render("Ablation", ablation_headline(summary), tables, ablation.full)
-    export.write_text(folder / "report.html", page)
-    export.write_text(folder / "scores.json", export.to_json(summary) + "\n")
     rows = chain.from_iterable(map(export.score_rows, summary["variants"].values()))
-    export.write_csv(folder / "scores.csv", export.SCORE_COLUMNS, rows)
+    folder.write(
+        {
+            "report.html": page.encode(errors="replace"),
+            "scores.json": export.json_file(summary),
+            "scores.csv": export.csv_file(export.SCORE_COLUMNS, rows),
+        }
+    )
 
 
 def ablation_headline(summary: Summary) -> str:

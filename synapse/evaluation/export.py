@@ -4,18 +4,14 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import orjson
 
-from synapse.errors import InputError
 from synapse.evaluation.evaluator import Evaluation
 from synapse.evaluation.scoring import RUN
 from synapse.evaluation.tables import Summary
-from synapse_graph.atomic import replacing
 
-FILES = ("report.html", "scores.json", "scores.csv", "trial_scores.csv")
 SCORE_COLUMNS = (
     *("run", "protocol", "breakdown", "group", "metric", "score", "score_low", "score_high"),
     *("control", "control_score", "gain", "gain_low", "gain_high", "paired_trials"),
@@ -27,24 +23,15 @@ def to_json(summary: Summary) -> str:
     return orjson.dumps(summary, option=orjson.OPT_INDENT_2).decode()
 
 
-def protect(inputs: Iterable[Path | None], folder: Path, runs: bool = False) -> None:
-    """Refuse a `folder` in which a report, or with `runs` a run, would replace an input."""
-    written = [folder / name for name in FILES] + (list(folder.glob("*.jsonl")) if runs else [])
-    for path in filter(None, inputs):
-        if any(target.exists() and target.samefile(path) for target in written):
-            raise InputError(f"The output could replace {path}. Name another folder.")
+def json_file(summary: Summary) -> bytes:
+    return f"{to_json(summary)}\n".encode()
 
 
-def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:
-        draft.write_bytes(text.encode(encoding, errors="replace"))
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def csv_file(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(map(_cell, row) for row in (header, *rows))
-    write_text(path, text.getvalue(), "utf-8-sig")  # without the mark, Excel misreads accents
+    # Without the mark, Excel misreads accents.
+    return text.getvalue().encode("utf-8-sig", errors="replace")
 
 
 def score_rows(summary: Summary) -> Iterator[list[Any]]:
@@ -67,13 +54,12 @@ def score_rows(summary: Summary) -> Iterator[list[Any]]:
             yield from (start + gain for gain in gains or [[None] * 6])
 
 
-def write_trial_scores(path: Path, evaluation: Evaluation) -> None:
+def trial_scores_file(evaluation: Evaluation) -> bytes:
     """A row for every trial, the failed ones too."""
     fields = ("id", "stimulus", "subject", "true_label", "reference", "caption", "error")
     names = [m if condition == RUN else f"{m}_{condition}" for m, condition in evaluation.scores]
     columns = [column.tolist() for column in evaluation.scores.values()]
-    write_csv(
-        path,
+    return csv_file(
         [*fields, *names],
         (
             [*(getattr(row, field) for field in fields), *scores]

@@ -22,22 +22,27 @@ from synapse.evaluation.tables import (
     run_tables,
     show,
 )
+from synapse.outputs import ReportFolder
 
 _EXAMPLES = 8
 _BINS = np.linspace(0, 100, 11)
 _ALL_OR_NOTHING = ("object_named", "true_concept_kept")
 
 
-def write_report(evaluation: Evaluation, folder: Path) -> None:
+def write_report(evaluation: Evaluation, folder: ReportFolder) -> None:
     """Write `report.html`, `scores.json`, `scores.csv` and `trial_scores.csv`."""
     summary = evaluation.summary
     page = render(
         Path(evaluation.run.name).name, headline(summary), run_tables(summary), evaluation
     )
-    export.write_text(folder / "report.html", page)
-    export.write_text(folder / "scores.json", export.to_json(summary) + "\n")
-    export.write_csv(folder / "scores.csv", export.SCORE_COLUMNS, export.score_rows(summary))
-    export.write_trial_scores(folder / "trial_scores.csv", evaluation)
+    folder.write(
+        {
+            "report.html": page.encode(errors="replace"),
+            "scores.json": export.json_file(summary),
+            "scores.csv": export.csv_file(export.SCORE_COLUMNS, export.score_rows(summary)),
+            "trial_scores.csv": export.trial_scores_file(evaluation),
+        }
+    )
 
 
 def render(title: str, lead: str, tables: Sequence[Table], evaluation: Evaluation) -> str:

@@ -12,6 +12,7 @@ import orjson
 from filelock import FileLock, Timeout
 
 from synapse.errors import InputError, SynapseError
+from synapse.outputs import in_the_way
 from synapse_graph.errors import require_format
 from synapse_graph.progress import progress
 
@@ -20,6 +21,7 @@ Result = dict[str, Any]
 FORMAT = 1
 _ROOM_A_RESULT = 1024  # bytes claimed on disk before a call is sent
 _MOST_IN_FLIGHT = 256
+_START = b'{"synapse_journal":'
 
 
 def difference(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | None:
@@ -113,6 +115,9 @@ class Journal:
 
     def _load(self) -> None:
         content = self.path.read_bytes().rstrip() if self.path.exists() else b""
+        # A kill can cut the header short, and a power cut can leave zeros.
+        if not _START.startswith(content.rstrip(b"\0")[: len(_START)]):
+            raise in_the_way(self.path)
         entries = []
         for line in content.splitlines():
             with suppress(orjson.JSONDecodeError):  # torn by a kill; its call is made again
@@ -121,7 +126,7 @@ class Journal:
             return
         header, *rest = entries
         if not (isinstance(header, dict) and "synapse_journal" in header):
-            raise InputError(f"{self.path} is in the way and is no journal. Move or delete it.")
+            raise InputError(f"{self.path} is damaged. Delete it to start again.")
         require_format(str(self.path), header["synapse_journal"], FORMAT)
         results = dict(rest)
         if not (other := difference(header["identity"], self._identity)):

@@ -12,6 +12,7 @@ import orjson
 from synapse.decoders import Decoder, Reply, load_decoder
 from synapse.decoders.replies import total_tokens
 from synapse.errors import InputError, SynapseError
+from synapse.outputs import begins_with, in_the_way, is_taken
 from synapse.records import Record
 from synapse.runs.journal import Journal, difference
 from synapse.runs.manifest import describe_run, journal_path, manifest_path, read_manifest
@@ -124,7 +125,22 @@ def _checked_output(path: Path) -> Path:
         raise InputError(f"A run is JSON Lines, so name it {path.with_suffix('.jsonl')}.")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a plain file. Name a file for the run, such as run.jsonl.")
+    _has_manifest(path.resolve())
     return path.resolve()
+
+
+def require_own_run(path: Path) -> None:
+    """Call this for a run whose name the user did not choose: `overwrite` is then safe."""
+    if not _has_manifest(path.resolve()) and is_taken(path):
+        raise in_the_way(path)
+
+
+def _has_manifest(run: Path) -> bool:
+    """Whether a manifest of ours is beside `run`. A stranger's file in its place is refused."""
+    path = manifest_path(run)
+    if is_taken(path) and not begins_with(path, r'\ufeff?\{.*"format_version":.*"identity":'):
+        raise in_the_way(path)
+    return path.exists()
 
 
 def _earlier_records(
@@ -140,12 +156,13 @@ def _earlier_records(
             raise InputError(f"{path} was made with {other}. {_WAY_OUT}")
         edited = InputError(f"{path} has been edited since it was written. {_WAY_OUT}")
         try:
-            *lines, _cut_short = path.read_text(encoding="utf-8-sig").split("\n")
+            *lines, cut_short = path.read_text(encoding="utf-8-sig").split("\n")
             earlier: list[Record] = [orjson.loads(line) for line in lines if line.strip()]
             found = [(record.get("id"), record["prompt"]) for record in earlier]
         except (ValueError, KeyError, AttributeError):
             raise edited from None
-        if found != [(record.get("id"), record["prompt"]) for record in records[: len(found)]]:
+        expected = [(record.get("id"), record["prompt"]) for record in records[: len(found)]]
+        if found != expected or cut_short[:1] not in ("", "{"):
             raise edited
     except SynapseError:
         if overwrite:

@@ -1,8 +1,12 @@
 """A small simulated data set in the precomp layout, for a first run that needs no download."""
 
+import io
 from pathlib import Path
 
 import numpy as np
+
+from synapse.outputs import in_the_way, is_taken
+from synapse_graph.atomic import replacing
 
 # The paper's recipe, shrunk to suit this data.
 SETTINGS = {"width": 64, "graph_hidden": 32, "epochs": 6, "learning_rate": 0.004, "dropout": 0.1}
@@ -31,7 +35,7 @@ def write_planted(folder: Path, seed: int = 0) -> None:
     random = np.random.default_rng(seed)
     names = sorted({*_PLACES, *_COLOURS, *(thing for some in _PLACES.values() for thing in some)})
     vector = dict(zip(names, random.standard_normal((len(names), _FEATURES)), strict=True))
-    folder.mkdir(parents=True, exist_ok=True)
+    files = {}
     for split, count in _IMAGES.items():
         regions, captions = [], []
         for place in random.choice(list(_PLACES), count):
@@ -42,5 +46,13 @@ def write_planted(folder: Path, seed: int = 0) -> None:
             scene = colours[0], things[0], colours[1], things[1], place
             captions += [template.format(*scene) + "\n" for template in _TEMPLATES]
         noisy = random.normal(regions, _NOISE).astype(np.float32)
-        np.save(folder / f"{split}_ims.npy", noisy)
-        (folder / f"{split}_caps.txt").write_text("".join(captions), encoding="utf-8")
+        np.save(array := io.BytesIO(), noisy)
+        files[folder / f"{split}_ims.npy"] = array.getvalue()
+        files[folder / f"{split}_caps.txt"] = "".join(captions).encode()
+    for path, content in files.items():
+        if is_taken(path) and path.read_bytes() != content:
+            raise in_the_way(path)
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, content in files.items():
+        with replacing(path) as draft:
+            draft.write_bytes(content)

@@ -5,11 +5,13 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
 from synapse.errors import InputError
+from synapse.outputs import PICTURE_MARK, claim_picture
 from synapse.symbol.images import open_image
 from synapse.symbol.search import Match
+from synapse_graph.atomic import replacing
 
 _COLUMNS = 5
 _SIDE = 224
@@ -18,8 +20,11 @@ _LABEL = 104
 _TITLE = 56
 
 
-def write_sheet(title: str, matches: Sequence[Match], path: Path) -> None:
+def write_sheet(
+    title: str, matches: Sequence[Match], path: Path, *, overwrite: bool = False
+) -> None:
     """Each match's picture over its score, caption and concepts, in the format of the suffix."""
+    claim_picture(path, overwrite)
     columns, rows = min(len(matches), _COLUMNS), math.ceil(len(matches) / _COLUMNS)
     across, down = _SIDE + _GAP, _SIDE + _LABEL + _GAP
     sheet = Image.new("RGB", (_GAP + columns * across, _TITLE + rows * down), "white")
@@ -34,8 +39,11 @@ def write_sheet(title: str, matches: Sequence[Match], path: Path) -> None:
         below = draw.textbbox((left, top + _SIDE + 6), caption, font)[3] + 6
         draw.text((left, top + _SIDE + 6), caption, "black", font)
         draw.text((left, below), _lines(", ".join(match["concepts"]), 35, 2), "#1d5fa8", font)
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Comment", PICTURE_MARK)
     try:
-        sheet.save(path)
+        with replacing(path) as draft:
+            sheet.save(draft, pnginfo=text, comment=PICTURE_MARK)  # a PDF holds a JPEG
     except (ValueError, KeyError) as error:
         raise InputError(f"Cannot write {path} as a picture. End it in .png or .jpg.") from error
 

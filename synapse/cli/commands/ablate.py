@@ -42,12 +42,13 @@ def ablate(
     from synapse.decoders import load_decoder
     from synapse.decoders.settings import LLMSettings
     from synapse.evaluation import ablation as study
-    from synapse.evaluation.ablation_report import ablation_headline, ablation_tables, write_report
+    from synapse.evaluation import ablation_report as report
     from synapse.evaluation.evaluator import Evaluator
-    from synapse.evaluation.export import protect, to_json
+    from synapse.evaluation.export import to_json
     from synapse.evaluation.metrics import EvaluationSettings
     from synapse.evaluation.terminal import print_tables
     from synapse.inputs import load_trials
+    from synapse.outputs import ReportFolder, protect_inputs
     from synapse.pipeline import Pipeline
     from synapse.runs.writing import describe_tokens
 
@@ -60,8 +61,10 @@ def ablate(
         llm_concurrency=concurrency,
         llm_rate_limit=rate_limit,
     )
+    folder = ReportFolder(output, "ablation", report.FILES, overwrite=overwrite, inputs=[trials])
+    if overwrite:
+        protect_inputs([trials], output.glob("*.jsonl"))
     given = load_trials(trials, settings)
-    protect([trials], output, runs=overwrite)
     with Pipeline(settings) as pipeline, decode.saying_what_is_saved():
         ablation = study.ablate(
             pipeline,
@@ -72,10 +75,11 @@ def ablate(
             decoder=load_decoder(settings.decoder, pipeline.index, llm),
             overwrite=overwrite,
         )
-    write_report(ablation, output)
+    report.write_report(ablation, folder)
     summary = ablation.summary
     if as_json:
         print(to_json(summary))
     else:
-        print_tables(ablation_headline(summary), ablation_tables(summary), summary["method"])
+        tables = report.ablation_tables(summary)
+        print_tables(report.ablation_headline(summary), tables, summary["method"])
     print(f"Wrote {output / 'report.html'}.{describe_tokens(summary['tokens'])}", file=sys.stderr)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from synapse.errors import InputError, needs_extra
+from synapse.errors import needs_extra
 
 Events = Annotated[
     Path | None,
@@ -44,11 +44,11 @@ def epochs(
 ) -> None:
     """Cut raw EEG into a trial file."""
     flags = locals().copy()
+    from synapse.outputs import require_free
     from synapse.recordings.settings import RecordingSettings
     from synapse.trial_files import write_trials
 
-    if output.exists() and not overwrite:
-        raise InputError(f"{output} exists. Choose another name, or replace it with --overwrite.")
+    require_free(output, overwrite)
     settings = RecordingSettings.load(
         **{name: flags[name] for name in RecordingSettings.model_fields}
     )
@@ -56,5 +56,5 @@ def epochs(
         from synapse.recordings.reader import read_recordings
 
         trials, _ = read_recordings(data, settings)
-    write_trials(trials, output)
+    write_trials(trials, output, overwrite=overwrite)
     print(f"Wrote {len(trials):,} trials to {output}.")

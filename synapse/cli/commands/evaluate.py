@@ -37,6 +37,9 @@ def evaluate(
     output: Annotated[
         Path | None, Option("--output", "-o", help="A folder for the HTML report, JSON and CSV.")
     ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace another kind of report, such as an ablation's.")
+    ] = False,
     metrics: Metrics = None,
     protocol: Protocol = None,
     judge: Judge = None,
@@ -49,24 +52,25 @@ def evaluate(
     """Score a run beside controls that have no brain signal."""
     from synapse.decoders.settings import LLMSettings
     from synapse.evaluation.evaluator import Evaluator
-    from synapse.evaluation.export import protect, to_json
+    from synapse.evaluation.export import to_json
     from synapse.evaluation.metrics import EvaluationSettings
     from synapse.evaluation.tables import headline, run_tables
+    from synapse.outputs import ReportFolder
 
     settings = EvaluationSettings.load(
         metrics=metrics, protocol=protocol, judge=judge, bertscore_model=bertscore_model, seed=seed
     )
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
-    if output:
-        protect([run, against], output)
+    inputs = run, against
+    folder = output and ReportFolder(output, "evaluation", overwrite=overwrite, inputs=inputs)
     with saying_what_is_saved():
         evaluation = Evaluator(settings, llm).evaluate(run, against)
     summary = evaluation.summary
-    if output:
+    if folder:
         from synapse.evaluation.report import write_report
 
-        write_report(evaluation, output)
-        print(f"Wrote {output / 'report.html'}, with JSON and CSV beside it.", file=sys.stderr)
+        write_report(evaluation, folder)
+        print(f"Wrote {folder.path / 'report.html'}, with JSON and CSV beside it.", file=sys.stderr)
     if as_json:
         print(to_json(summary))
     else:

@@ -25,6 +25,9 @@ def explain(
         str | None, Option(help="The id, or else the number, of a trial of the run. [default: 1]")
     ] = None,
     picture: Annotated[Path | None, Option(help="Save the subgraph: .png, .svg or .pdf.")] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a picture that SYNAPSE did not draw.")
+    ] = False,
     cypher: Annotated[
         bool, Option("--cypher", help="Print the queries that ran, ready to paste.")
     ] = False,
@@ -57,7 +60,7 @@ def explain(
     with Pipeline(settings) as pipeline:
         explanation = explaining.explain(pipeline, given)
         if picture:
-            save_picture(explanation, picture)
+            save_picture(explanation, picture, overwrite=overwrite)
         if cypher or browser:
             return _print_cypher(pipeline, explanation, drawing=browser)
         # A run's own caption stands while its prompt does, and no LLM is paid unasked.

@@ -114,6 +114,9 @@ def search(
     split: Annotated[str | None, Option(help="One split. [default: all; precomp: test]")] = None,
     images: Images = None,
     sheet: Annotated[Path | None, Option(help="Write a contact sheet: .png, .jpg or .pdf.")] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a sheet that SYNAPSE did not draw.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Search DATA by text or by image, and show the concepts behind each match."""
@@ -133,7 +136,7 @@ def search(
         matches = (gallery.captions_for if image else gallery.images_for)(query, count)
     print(json.dumps(matches, ensure_ascii=False) if as_json else match_list(matches))
     if sheet:
-        write_sheet(query, matches, sheet)
+        write_sheet(query, matches, sheet, overwrite=overwrite)
         print(f"Wrote {sheet}.", file=sys.stderr)
 
 
@@ -155,10 +158,12 @@ def ablate(
 ) -> None:
     """Train and score the paper's ablations, each against the full model."""
     with needs_extra("symbol"):
+        from synapse.outputs import ReportFolder
         from synapse.symbol.ablation import ablate_symbol, choose_variants
         from synapse.symbol.datasets import Dataset
         from synapse.symbol.tables import recall_table
 
+        folder = ReportFolder(output, "SYMBOL ablation", ["ablation.json"], overwrite=overwrite)
         variants = choose_variants(variant or [])
         flags = {"epochs": epochs, "backbone": backbone, "word_vectors": word_vectors}
         recipe = _recipe(preset, changes, overwrite=overwrite, **flags)
@@ -167,7 +172,7 @@ def ablate(
         test = dataset.load(scored, recipe.backbone)
         training, dev = dataset.for_training(recipe.backbone)
         rows = dict(ablate_symbol(training, dev, test, output, recipe, variants, protocol))
-    (output / "ablation.json").write_text(json.dumps(rows, indent=1), encoding="utf-8")
+    folder.write({"ablation.json": json.dumps(rows, indent=1).encode()})
     print(
         json.dumps(rows)
         if as_json
