@@ -2,12 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
+from synapse.decoders import is_consensus
 from synapse.denoising import denoise
 from synapse.errors import InputError, needs_extra
-from synapse.evidence import Evidence
+from synapse.evidence import Evidence, Identity
+from synapse.followed import Followed
 from synapse.prompt import TEMPLATE, prompt_variables
 from synapse.records import Exemplar, Record
 from synapse.settings import Settings
@@ -19,25 +22,43 @@ from synapse_graph.store import GraphStore
 
 if TYPE_CHECKING:
     from synapse.exemplars import ExemplarIndex
+    from synapse.frontend import Frontend
 
 T = TypeVar("T")
 
-_SMALL_FIELDS = [f.name for f in dataclasses.fields(Trial) if f.name in Record.__annotations__]
+_SMALL_FIELDS = [name for name in Record.__annotations__ if hasattr(Trial, name)]
 
 
 class Pipeline:
-    """Thread-safe. Opens each store and model at its first use, and follows new ingests."""
+    """Thread-safe. Opens each store and model at its first use, and follows changes to it."""
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(
+        self, settings: Settings | None = None, index: "ExemplarIndex | None" = None
+    ) -> None:
+        """`index` takes the place of the one that the settings select."""
         self.settings = settings or Settings.load()
+        self._index = index
         self._opened: dict[tuple[Any, ...], Any] = {}
+        self._pinned: dict[Path, Any] | None = None
         self._lock = RLock()
 
     def replace(self, **settings: Any) -> Self:
         """A pipeline with some settings changed, which shares what this one has open."""
-        other = type(self)(self.settings.replace(**settings))
-        other._opened, other._lock = self._opened, self._lock
+        other = type(self)(self.settings.replace(**settings), self._index)
+        other._opened, other._pinned, other._lock = self._opened, self._pinned, self._lock
         return other
+
+    def pinned(self) -> Self:
+        """A pipeline for one run, which keeps the vocabulary and the front end that it first uses."""
+        other = self.replace()
+        other._pinned = {} if self._pinned is None else self._pinned
+        return other
+
+    @property
+    def vocabulary_hash(self) -> str | None:
+        """The SHA-256 of the vocabulary that this pinned pipeline has used, if it has used one."""
+        path = self.settings.vocabulary
+        return self._pinned[path].sha256 if self._pinned and path in self._pinned else None
 
     @property
     def reader(self) -> GraphReader:
@@ -55,7 +76,16 @@ class Pipeline:
 
         s = self.settings
         key = "index", s.home, s.qdrant_url, s.qdrant_api_key, s.qdrant_collection
-        return self._once(key, lambda: ExemplarIndex(s))
+        return self._index or self._once(key, lambda: ExemplarIndex(s))
+
+    @property
+    def frontend(self) -> "Frontend | None":
+        if (folder := self.settings.frontend) is None:
+            return None
+        from synapse.checkpoints import MANIFEST
+        from synapse.frontend import load_frontend
+
+        return self._follow(folder / MANIFEST, lambda: load_frontend(folder))
 
     def read_graph(self, ask: Callable[[Snapshot], T]) -> T:
         """Ask one consistent state of the graph, with the edges that the settings select."""
@@ -81,6 +111,7 @@ class Pipeline:
         ]
         for record, exemplars in zip(records, self._exemplars(encoded), strict=True):
             record["exemplars"] = exemplars
+        self._note_exposure(encoded, records)
         return [self._with_prompt(*pair) for pair in zip(encoded, records, strict=True)]
 
     def prompt_variables(self, evidence: Evidence) -> dict[str, str]:
@@ -106,14 +137,16 @@ class Pipeline:
                 self._opened[key] = make()
             return cast(T, self._opened[key])
 
-    def _through_frontend(self, trials: list[Trial]) -> list[Trial]:
-        if (folder := self.settings.frontend) is None:
-            return trials
-        with needs_extra("frontend"):
-            from synapse.frontend import load_frontend
+    def _follow(self, path: Path, load: Callable[[], T]) -> T:
+        pinned = {} if self._pinned is None else self._pinned
+        if path not in pinned:
+            followed = self._once(("file", path), lambda: Followed(path, load))
+            pinned.setdefault(path, followed.current())
+        return cast(T, pinned[path])
 
-            frontend = self._once(("frontend", folder), lambda: load_frontend(folder))
-            return frontend.apply(trials, k=self.settings.top_k)
+    def _through_frontend(self, trials: list[Trial]) -> list[Trial]:
+        frontend = self.frontend
+        return frontend.apply(trials, k=self.settings.top_k) if frontend else trials
 
     def _with_keywords(self, trials: list[Trial]) -> list[Trial]:
         """Equation 1, for the trials that have a latent and no keywords of their own."""
@@ -131,7 +164,7 @@ class Pipeline:
             )
         from synapse.vocabulary import Vocabulary
 
-        vocabulary = self._once(("vocabulary", path), lambda: Vocabulary.load(path))
+        vocabulary = self._follow(path, lambda: Vocabulary.load(path))
         latents: list[Any] = [trials[row].latent for row in rows]
         for row, words, scores in zip(
             rows, *vocabulary.top(latents, self.settings.top_k), strict=True
@@ -162,6 +195,18 @@ class Pipeline:
             finder = self._once(key, lambda: SymbolExemplars(folder, self.index))
         return finder.lookup(trials, settings.max_exemplars)
 
+    def _note_exposure(self, trials: list[Trial], records: list[Record]) -> None:
+        """Tell `evaluate` whose reference is in view in the index. No decoder learns of it."""
+        settings = self.settings
+        uses_exemplars = settings.max_exemplars and "exemplars" not in settings.without
+        if not (uses_exemplars or is_consensus(settings.decoder)):
+            return
+        if not any(trial.reference for trial in trials) or not (catalog := self.index.catalog()):
+            return
+        for trial, record in zip(trials, records, strict=True):
+            if exposure := catalog.guard.exposure(Identity.of(trial), trial.reference or ""):
+                record["reference_in_index"] = exposure
+
     def _with_prompt(self, trial: Trial, record: Record) -> tuple[Record, Evidence]:
         off = self.settings.without
         if "facts" in off:
@@ -170,8 +215,7 @@ class Pipeline:
         # Reversed, so that a repeated word has the score of its best rank.
         scores = dict(reversed(list(zip(trial.keywords or [], trial.scores or [], strict=False))))
         evidence = Evidence(
-            id=trial.id,
-            stimulus=trial.stimulus,
+            identity=Identity.of(trial),
             kept=kept,
             scores={word: scores[word] for word in kept if word in scores},
             facts=record["facts"],

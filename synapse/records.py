@@ -1,6 +1,11 @@
 """What the pipeline says about a trial: the lines of a run file."""
 
+from typing import Literal
+
 from typing_extensions import TypedDict  # pydantic needs this one on Python 3.11
+
+# Whose caption it is, where an indexed one that a trial may see is the trial's own reference too.
+Exposure = Literal["unnamed_stimulus", "other_stimulus"]
 
 
 class Fact(TypedDict):
@@ -30,6 +35,13 @@ class Record(TypedDict, total=False):
     label_confidence: float
     reference: str
     true_label: str
+    recording: str
+    fold: str
+
+    encoder_id: str
+    seen_in_training: bool
+    stimulus_in_training: bool
+    reference_in_index: Exposure
 
     kept: list[str]
     dropped: list[str]

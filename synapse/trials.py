@@ -1,6 +1,7 @@
 """A trial: one presentation of one stimulus."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -42,6 +43,12 @@ class Trial:
     seen_in_training: bool | None = None
     stimulus_in_training: bool | None = None
 
+    @property
+    def recording(self) -> str | None:
+        """The extra field of that name, in any letter case."""
+        given = (value for key, value in self.extra.items() if key.lower() == "recording")
+        return next((str(value).strip() for value in given if not is_missing(value)), None)
+
 
 TrialLike: TypeAlias = Trial | Mapping[str, Any] | Sequence[str] | str
 
@@ -58,12 +65,14 @@ def as_trial(value: TrialLike) -> Trial:
         if name := field_name(key):
             if name in fields:
                 raise InputError(f"{name} is given twice, in different spellings.")
-            fields[name] = None if _is_missing(given) else _READERS[name](given, name)
+            fields[name] = None if is_missing(given) else _READERS[name](given, name)
         elif key == "extra" and isinstance(given, Mapping):
             extra.update(given)
         else:
             extra[str(key)] = given
     _pair_keywords_with_scores(fields)
+    if fields["scores"] and "kept" not in extra:  # a run's record is explained as it was decoded
+        _require_best_first(fields["keywords"], fields["scores"])
     if all(fields.get(name) is None for name in _CONTENT):
         others = f" It has: {', '.join(extra):.200}." if extra else ""
         raise InputError(f"a trial needs eeg, latent, keywords or label.{others}")
@@ -88,7 +97,7 @@ def _as_mapping(value: Any) -> Mapping[Any, Any]:
     return {"keywords": value}
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and math.isnan(value))
@@ -119,7 +128,7 @@ def _clean(text: str, name: str, limit: int) -> str:
 
 def _text(value: Any, name: str) -> str | None:
     value = _plain(value)
-    if _is_missing(value):
+    if is_missing(value):
         return None
     if _is_number(value):  # pandas turns a column of integers with a gap into floats
         value = str(value).removesuffix(".0")
@@ -130,7 +139,7 @@ def _text(value: Any, name: str) -> str | None:
 
 def _confidence(value: Any, name: str) -> float | None:
     value = parse_number(value, name) if isinstance(value, str) else _plain(value)
-    if _is_missing(value):
+    if is_missing(value):
         return None
     if not (_is_number(value) and 0 <= value <= 1):
         raise InputError(f"{name} must be a number from 0 to 1, not {value!r:.40}.")
@@ -140,7 +149,7 @@ def _confidence(value: Any, name: str) -> float | None:
 def parse_flag(value: Any, name: str) -> bool | None:
     """True or false, as JSON, NumPy, pandas or a spreadsheet writes it."""
     value = _plain(value)
-    if _is_missing(value):
+    if is_missing(value):
         return None
     if (spelt := str(value).strip().lower().removesuffix(".0")) not in ("true", "1", "false", "0"):
         raise _wrong_type(name, "true or false", value)
@@ -172,25 +181,58 @@ def _keyword(word: str) -> str:
     return _clean(word, "a keyword", MAX_KEYWORD_CHARACTERS)
 
 
-def _scores(value: Any, name: str) -> list[float]:
-    scores: Any = split_numbers(value, name) if isinstance(value, str) else _plain(value)
+def _scores(value: Any, name: str) -> list[float] | str:
+    if isinstance(value, str):
+        return value  # what its commas mean depends on the number of keywords
+    scores = _plain(value)
     if not isinstance(scores, list | tuple):
         raise _wrong_type(name, "a list of numbers", value)
     if set(map(type, scores)) <= {float}:
         return list(scores)
-    return [parse_number(str(_plain(score)), name) for score in scores]
+    return [math.nan if is_missing(s) else parse_number(str(_plain(s)), name) for s in scores]
 
 
 def _pair_keywords_with_scores(fields: dict[str, Any]) -> None:
-    words, scores = fields.get("keywords") or [], fields.get("scores") or []
+    """A blank keyword, such as the padding of an array, goes with the score in its place."""
+    places, scores = fields.get("keywords") or [], fields.get("scores") or []
+    words = places if all(places) else [word for word in places if word]
+    if isinstance(scores, str):
+        is_one = len(words) == 1 and re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", scores)
+        numbers = split_numbers(scores.replace(",", ".") if is_one else scores, "scores")
+        scores = _scores(numbers, "scores")
+    if _are_ranks(scores) and len(scores) in (len(places), len(words)):
+        scores = []  # they repeat the order, and as scores would favour the last word
+    if len(scores) != len(places):
+        scores = [score for score in scores if not math.isnan(score)]
+    elif len(words) < len(places):
+        scores = [score for word, score in zip(places, scores, strict=True) if word]
     if scores and len(scores) != len(words):
         raise InputError(f"there are {len(words)} keywords but {len(scores)} scores.")
-    if not all(words):  # the padding of a rectangular array
-        scores = [score for word, score in zip(words, scores, strict=False) if word]
-        words = [word for word in words if word]
     if not all(map(math.isfinite, scores)):
-        raise InputError("scores holds NaN or infinity.")
+        word = next(w for w, score in zip(words, scores, strict=True) if not math.isfinite(score))
+        raise InputError(f"the score of {word!r} is blank, NaN or infinity.")
     fields.update(keywords=words or None, scores=scores or None)
+
+
+def _are_ranks(scores: list[float]) -> bool:
+    """1, 2, 3... or 0, 1, 2..., with or without blanks. A bare 0, 1 may be two probabilities."""
+    if len(scores) < 2 or scores[1] <= scores[0]:
+        return False
+    ranks = [score for score in scores if not math.isnan(score)]
+    first = 0 if len(ranks) > 2 and ranks[0] == 0 else 1
+    by_place = [place for place, score in enumerate(scores, first) if not math.isnan(score)]
+    return len(ranks) > 1 and ranks in (by_place, list(range(first, first + len(ranks))))
+
+
+def _require_best_first(words: list[str], scores: list[float]) -> None:
+    """Rising scores may be distances, or a list that is worst first. Either guess could be wrong."""
+    if scores != sorted(scores, reverse=True):
+        at = next(at for at in range(len(scores)) if scores[at] < scores[at + 1])
+        raise InputError(
+            f"keywords go best first, but the score rises from {words[at]!r} ({scores[at]:g}) to "
+            f"{words[at + 1]!r} ({scores[at + 1]:g}). Sort both by falling score. If lower is "
+            "better, as with distances, negate the scores or leave them out."
+        )
 
 
 def _array(value: Any, name: str, shape: str, dimensions: int) -> "np.ndarray":
@@ -212,7 +254,8 @@ def _array(value: Any, name: str, shape: str, dimensions: int) -> "np.ndarray":
         with np.errstate(over="ignore"):
             array = array.astype(np.float32)
     if not np.isfinite(array).all():
-        raise InputError(f"{name} holds NaN or infinity.")
+        place = ", ".join(str(at + 1) for at in np.argwhere(~np.isfinite(array))[0])
+        raise InputError(f"{name} holds NaN or infinity, or a blank, at place {place}.")
     return array
 
 

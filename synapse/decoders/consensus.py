@@ -12,7 +12,7 @@ from synapse.decoders.consensus_support import NEIGHBOURS, Support
 from synapse.errors import InputError, StoreError
 from synapse.evidence import Evidence
 from synapse.exemplars import ExemplarIndex
-from synapse.exemplars.catalog import Catalog
+from synapse.exemplars.catalog import Catalog, Query
 from synapse.exemplars.search import MatrixSearch
 
 _NOTHING_INDEXED = Catalog([], None, "", MatrixSearch(np.empty((0, 0))))
@@ -58,9 +58,13 @@ class ConsensusDecoder:
             pool = self._pool
         for start in range(0, len(evidences), _TRIALS_AT_ONCE):
             batch = evidences[start : start + _TRIALS_AT_ONCE]
-            nearest = catalog.nearest(batch, NEIGHBOURS, distinct=False)
-            for evidence, neighbours in zip(batch, nearest, strict=True):
-                yield Support(evidence, VisiblePool(pool, evidence), neighbours)
+            queries = [
+                Query(e.identity.id, e.latent, None, catalog.guard.hidden_from(e.identity))
+                for e in batch
+            ]
+            nearest = catalog.nearest(queries, NEIGHBOURS, distinct=False)
+            for evidence, query, neighbours in zip(batch, queries, nearest, strict=True):
+                yield Support(evidence, VisiblePool(pool, query.hidden), neighbours)
 
 
 def _write(support: Support) -> str:

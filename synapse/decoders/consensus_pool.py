@@ -1,14 +1,13 @@
 """The indexed captions as one trial may see them. The decoder draws on them only here."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, reduce
 from zlib import crc32
 
 import numpy as np
 
 from synapse.decoders.consensus_grammar import names
-from synapse.evidence import Evidence
 from synapse.exemplars.catalog import Catalog
 from synapse.text import STOPWORDS, content_words, lemma, words
 
@@ -46,12 +45,12 @@ class Pool:
 
 
 class VisiblePool:
-    """Answers exactly as a pool would that never held the trial's own id or stimulus."""
+    """Answers exactly as a pool would that never held the `hidden` rows."""
 
-    def __init__(self, pool: Pool, evidence: Evidence) -> None:
+    def __init__(self, pool: Pool, hidden: Collection[int]) -> None:
         self.captions = pool.captions
         self._pool = pool
-        self._hidden = set(pool.catalog.hidden_from(evidence))
+        self._hidden = hidden
         uses = pool.uses.copy()
         np.subtract.at(uses, pool.caption_of_row[list(self._hidden)], 1)
         self._visible = uses > 0

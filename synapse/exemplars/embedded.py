@@ -17,7 +17,8 @@ import orjson
 import qdrant_edge as edge
 
 from synapse.errors import StoreError
-from synapse.exemplars.catalog import Catalog, Entry, fingerprint
+from synapse.exemplars.catalog import Catalog
+from synapse.exemplars.entries import Entry, fingerprint
 from synapse.exemplars.search import MatrixSearch
 from synapse.exemplars.store import FORMAT, VECTOR, Change
 from synapse_graph.atomic import replacing

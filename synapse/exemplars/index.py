@@ -1,6 +1,5 @@
 """The exemplar index: add captioned trials, and look up the nearest."""
 
-import dataclasses
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +8,9 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from synapse.errors import InputError
-from synapse.exemplars.catalog import Catalog, Entry, latent_digest, unit_latent
+from synapse.evidence import Identity
+from synapse.exemplars.catalog import Catalog, Query
+from synapse.exemplars.entries import GIVEN, Entry, latent_digest, unit_latent
 from synapse.exemplars.store import Change, ExemplarStore
 from synapse.records import Exemplar
 from synapse.settings import Settings
@@ -25,6 +26,7 @@ class IndexSummary(TypedDict):
     count: int
     dimension: int | None  # None when no trial has a latent
     fingerprint: str
+    encoder_id: str | None  # "given" where the latents name none; None where it is not known
 
 
 class IndexReport(NamedTuple):
@@ -63,16 +65,18 @@ class ExemplarIndex:
             stored = self._store.read()  # refuses a newer format, even to replace it
             base = None if replace else stored
             known = {entry.key: entry for entry in base.entries} if base else {}
+            if base:
+                base.require_encoder(trial.encoder_id for trial in captioned)
             latents, dimension = _entries(captioned, base.dimension if base else None)
             written = {e: unit for e, unit in latents.items() if known.get(e.key) != e}
-            revised = [entry for entry in written if entry.key in known]
+            revised = [e for e in written if known.get(e.key, e).content != e.content]
             if revised and not update:
                 raise InputError(
                     f"Trial {revised[0].id} is already indexed with another caption, label or "
                     f"latent ({len(revised):,} in all), so nothing was added. Give new trials "
                     "new ids, or pass --update to overwrite the old ones."
                 )
-            added = len(written) - len(revised)
+            added = sum(entry.key not in known for entry in written)
             if written:
                 merged = known | {entry.key: entry for entry in written}
                 entries = [merged[key] for key in sorted(merged)]
@@ -84,9 +88,9 @@ class ExemplarIndex:
 
     def lookup(self, trials: Sequence[Trial], count: int) -> list[list[Exemplar]]:
         """Up to `count` exemplars for each trial, as `Catalog.lookup` chooses them."""
-        catalog = self.catalog()
-        named = [t if t.id else dataclasses.replace(t, id=id_of(t)) for t in trials]
-        return catalog.lookup(named, count) if catalog else [[] for _ in trials]
+        if (catalog := self.catalog()) is None:
+            return [[] for _ in trials]
+        return catalog.lookup(guarded(catalog, trials), count)
 
     def catalog(self) -> Catalog | None:
         """All that is indexed at this moment, or None."""
@@ -108,15 +112,26 @@ class ExemplarIndex:
         catalog = self.catalog()
         if catalog is None:
             return None
+        encoder_id, *others = catalog.encoder_ids or [GIVEN]
         return IndexSummary(
             location=self._store.location,
             count=len(catalog.entries),
             dimension=catalog.dimension,
             fingerprint=catalog.fingerprint,
+            encoder_id=None if others else encoder_id,
         )
 
     def close(self) -> None:
         self._store.close()
+
+
+def guarded(catalog: Catalog, trials: Sequence[Trial]) -> list[Query]:
+    """The trials as queries, each kept from the rows that would give it away."""
+    catalog.require_encoder(trial.encoder_id for trial in trials if trial.latent is not None)
+    return [
+        Query(trial.id, trial.latent, trial.label, catalog.guard.hidden_from(Identity.of(trial)))
+        for trial in trials
+    ]
 
 
 def _open_store(settings: Settings) -> ExemplarStore:
@@ -133,12 +148,14 @@ def _entries(
     trials: Sequence[Trial], dimension: int | None
 ) -> tuple[dict[Entry, np.ndarray | None], int | None]:
     """Each distinct trial as an entry with its unit latent, and the size that the latents share."""
+    if len({trial.encoder_id for trial in trials} - {None}) > 1:
+        raise InputError("These latents come from several encoders. An index holds those of one.")
     latents: dict[Entry, np.ndarray | None] = {}
     by_key: dict[tuple[str, str, str], Entry] = {}
     for trial in trials:
         unit = None
         if trial.latent is not None:
-            unit = unit_latent(trial, dimension)
+            unit = unit_latent(trial.latent, dimension, trial.id)
             dimension = len(unit)
         entry = _entry(trial, unit)
         if by_key.setdefault(entry.key, entry) != entry:
@@ -162,4 +179,4 @@ def _entry(trial: Trial, unit: np.ndarray | None) -> Entry:
         )
     digest = None if unit is None else latent_digest(unit)
     about = trial.stimulus, trial.subject, caption, trial.true_label
-    return Entry(id_of(trial), *about, digest, digest and trial.encoder_id)
+    return Entry(id_of(trial), *about, digest, digest and (trial.encoder_id or GIVEN))

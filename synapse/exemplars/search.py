@@ -1,14 +1,20 @@
 """Exact cosine search over a matrix in memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-# Given unit queries (n, d) and a limit: the best rows and their cosines for each, best first.
-Search = Callable[[np.ndarray, int], Iterable[tuple[np.ndarray, np.ndarray]]]
-
 _SCORES_AT_ONCE = 1 << 24  # 64 MB
+
+
+class Search(Protocol):
+    def __call__(self, queries: np.ndarray, limit: int) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        """The best rows and their cosines for each unit query (n, d), best first."""
+
+    def latent(self, row: int) -> np.ndarray:
+        """The unit vector (d,) of a row that has one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,3 +37,6 @@ class MatrixSearch:
                 cosines = np.einsum("nd,d->n", self.vectors[rows], query, dtype=np.float64)
                 order = np.argsort(-cosines)
                 yield rows[order], cosines[order]
+
+    def latent(self, row: int) -> np.ndarray:
+        return np.asarray(self.vectors[row])

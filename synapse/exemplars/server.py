@@ -2,10 +2,10 @@
 
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -15,7 +15,8 @@ from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 
 from synapse.errors import InputError, StoreError
-from synapse.exemplars.catalog import Catalog, Entry, fingerprint
+from synapse.exemplars.catalog import Catalog
+from synapse.exemplars.entries import Entry, fingerprint
 from synapse.exemplars.store import FORMAT, VECTOR, Change, point_id
 from synapse.settings import Settings
 from synapse_graph.errors import require_format
@@ -23,6 +24,14 @@ from synapse_graph.errors import require_format
 _QUERIES_A_REQUEST = 64
 _TIMEOUT_SECONDS = 60
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class _Search(NamedTuple):
+    nearest: Callable[[np.ndarray, int], Iterator[tuple[np.ndarray, np.ndarray]]]
+    latent: Callable[[int], np.ndarray]
+
+    def __call__(self, queries: np.ndarray, limit: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return self.nearest(queries, limit)
 
 
 class ServerStore:
@@ -99,7 +108,13 @@ class ServerStore:
                 break
         entries.sort(key=lambda entry: entry.key)
         row_of = {point_id(entry): row for row, entry in enumerate(entries)}
-        return Catalog(entries, dimension, fingerprint(entries), partial(self._search, row_of))
+        search = _Search(partial(self._search, row_of), lambda row: self._latent(entries[row]))
+        return Catalog(entries, dimension, fingerprint(entries), search)
+
+    def _latent(self, entry: Entry) -> np.ndarray:
+        with self._explained():
+            point: Any = self._client.retrieve(self._name, [point_id(entry)], with_vectors=True)[0]
+        return np.asarray(point.vector[VECTOR])
 
     def _search(
         self, row_of: dict[str, int], queries: np.ndarray, limit: int

@@ -7,7 +7,8 @@ from uuid import NAMESPACE_OID, uuid5
 
 import numpy as np
 
-from synapse.exemplars.catalog import Catalog, Entry
+from synapse.exemplars.catalog import Catalog
+from synapse.exemplars.entries import Entry
 from synapse_graph.progress import in_steps
 
 FORMAT = 2

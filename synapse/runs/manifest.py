@@ -1,6 +1,5 @@
 """The files beside a run: its manifest, and its journal while it is unfinished."""
 
-import hashlib
 import platform
 from collections.abc import Sequence
 from contextlib import suppress
@@ -81,23 +80,10 @@ def describe_run(
             },
         },
         "index": index and {name: value for name, value in index.items() if name != "location"},
-        "vocabulary": _file_hash(settings.vocabulary),
-        "frontend": settings.frontend and _provenance(settings.frontend),
+        "vocabulary": pipeline.vocabulary_hash,
+        "frontend": pipeline.frontend and pipeline.frontend.provenance,
         "versions": _versions(),
     }
-
-
-def _file_hash(path: Path | None) -> str | None:
-    if path is None or not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _provenance(folder: Path) -> dict[str, str | None]:
-    from synapse.frontend import load_frontend
-
-    return load_frontend(folder).provenance
 
 
 def _versions() -> dict[str, str]:

@@ -11,6 +11,7 @@ import orjson
 from synapse.errors import InputError
 from synapse.records import Record
 from synapse.runs.manifest import journal_path, manifest_path, read_manifest
+from synapse.trials import parse_flag
 from synapse.typed_lists import parse_number, split_keywords, split_numbers
 from synapse_ingest.tables import json_lines, name_key, open_bytes, table_rows
 
@@ -18,6 +19,7 @@ _FIELDS = {name_key(name): name for name in Record.__annotations__}
 _WORD_LISTS = ("keywords", "kept", "dropped", "unknown", "samples")
 _SPACE_KEPT = ("caption", "reference", "prompt")
 _CONTENT = ("caption", "error", "reference", "true_label", "label")
+_FLAGS = ("seen_in_training", "stimulus_in_training")
 _NESTED = {"facts": list, "exemplars": list, "degree": dict, "tokens": dict}
 
 
@@ -83,6 +85,8 @@ def as_record(row: Mapping[str, Any], where: str) -> Record:
 
 def _value(name: str, value: Any) -> Any:
     """`value` as the field `name` holds it. A table's cells all arrive as text."""
+    if name in _FLAGS:
+        return parse_flag(value, name)
     is_text = isinstance(value, str)
     if name in _WORD_LISTS:
         value = split_keywords(value) if is_text else value

@@ -59,7 +59,7 @@ def decode_to_file(
         raise InputError("There are no trials to decode.")
     decoder = decoder or load_decoder(pipeline.settings.decoder, pipeline.index)
     with pipeline.index.held():  # so that the manifest names the index of every trial
-        return _decode(pipeline, checked, path, decoder, overwrite)
+        return _decode(pipeline.pinned(), checked, path, decoder, overwrite)
 
 
 def _decode(
@@ -96,7 +96,7 @@ def _decode(
                 elif at not in known or any(map(journal.has, numbers)):
                     return
             if wanted:
-                _publish(path, [known[at] for at in sorted(known)], manifest, not earlier)
+                publish_run(path, [known[at] for at in sorted(known)], manifest, not earlier)
             journal.discard()
 
         try:
@@ -171,8 +171,8 @@ def _earlier_records(
     return earlier
 
 
-def _publish(
-    path: Path, run: list[Record], manifest: dict[str, Any], replaces_another: bool
+def publish_run(
+    path: Path, run: list[Record], manifest: dict[str, Any], replaces_another: bool = True
 ) -> None:
     """Put the manifest and the run in place. At no moment does one stand beside another's."""
     records = cast(list[dict[str, Any]], run)

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from synapse.checkpoints import fingerprint
 from synapse.errors import InputError
 from synapse.exemplars import ExemplarIndex
 from synapse.exemplars.catalog import Catalog
+from synapse.exemplars.index import guarded
 from synapse.records import Exemplar
 from synapse.symbol.pairs import Pairs
 from synapse.symbol.retriever import Retriever, as_scores
@@ -29,12 +29,15 @@ class SymbolExemplars:
 
     def lookup(self, trials: Sequence[Trial], count: int) -> list[list[Exemplar]]:
         """For each trial, up to `count` exemplars with distinct captions, best first."""
-        catalog = self._catalog() if count else None
+        catalog = self._index.catalog() if count else None
         if catalog is None:
             return [[] for _ in trials]
         vectors = iter(self._embed([trial for trial in trials if trial.latent is not None]))
-        queries = [t if t.latent is None else replace(t, latent=next(vectors)) for t in trials]
-        return [as_scores(found) for found in catalog.lookup(queries, count)]
+        queries = [
+            query if query.latent is None else query._replace(latent=next(vectors))
+            for query in guarded(catalog, trials)
+        ]
+        return [as_scores(found) for found in self._in_space(catalog).lookup(queries, count)]
 
     def _embed(self, trials: list[Trial]) -> np.ndarray:
         if not trials:
@@ -54,11 +57,8 @@ class SymbolExemplars:
         )
         return self._retriever.embed_images(pairs).as_queries()
 
-    def _catalog(self) -> Catalog | None:
+    def _in_space(self, catalog: Catalog) -> Catalog:
         with self._embedding:
-            catalog = self._index.catalog()
-            if catalog is None:
-                return None
             if self._embedded is None or self._embedded.fingerprint != catalog.fingerprint:
                 self._embedded = catalog.with_vectors(self._caption_vectors(catalog))
             return self._embedded

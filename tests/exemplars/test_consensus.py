@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from synapse.decoders.consensus import ConsensusDecoder
 from synapse.errors import InputError, StoreError
 from synapse.evaluation import evaluate
-from synapse.evidence import Evidence
+from synapse.evidence import Evidence, Identity
 from synapse.runs import read_run
 from synapse.trials import Trial
 
@@ -90,7 +90,7 @@ def test_a_fact_lets_it_borrow_a_setting(decoder):
 
 def test_coverage_by_the_index_does_not_give_the_answer_away(decoder):
     """Under the guard, the true concept is the only one here that has no caption."""
-    own = {"id": "boat0", "stimulus": "boat0.jpg"}
+    own = {"identity": Identity("boat0", "boat0.jpg")}
     assert "piano" in decoder.caption(Evidence(kept=["piano", "boat"], **own))
     assert "boat" in decoder.caption(Evidence(kept=["boat", "piano"], **own))
 
@@ -106,7 +106,7 @@ def test_own_trial_counts_as_if_never_indexed(open_index, own, guard, kept):
     whole.add(TRIALS)
     rest.add([trial for trial in TRIALS if trial is not own])
     evidences = [
-        Evidence(kept=kept, label=label, latent=latent, **{guard: getattr(own, guard)})
+        Evidence(Identity(**{guard: getattr(own, guard)}), kept, label=label, latent=latent)
         for label in (None, own.true_label)
         for latent in (None, own.latent)
     ]
@@ -114,7 +114,7 @@ def test_own_trial_counts_as_if_never_indexed(open_index, own, guard, kept):
 
 
 def test_batch_and_order_change_nothing(decoder):
-    evidences = [Evidence(t.id, t.stimulus, ["ball"], latent=t.latent) for t in TRIALS]
+    evidences = [Evidence(Identity.of(t), ["ball"], latent=t.latent) for t in TRIALS]
     evidences += [Evidence(label=label) for label in CAPTIONS]
     alone = [decoder.caption(evidence) for evidence in evidences]
     assert decoder.captions(evidences) == alone == decoder.captions(evidences[::-1])[::-1]
@@ -132,7 +132,7 @@ def test_nothing_to_write_from_is_explained(embedded):
         decoder.caption(Evidence(label="dog"))
     embedded.add(TRIALS[:1])
     with pytest.raises(InputError, match="other stimuli"):
-        decoder.caption(Evidence(id="dog0", label="dog"))
+        decoder.caption(Evidence(Identity("dog0"), label="dog"))
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

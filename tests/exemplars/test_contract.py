@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from synapse.errors import InputError
+from synapse.exemplars.catalog import Query
 from synapse.trials import Trial, as_trial
 
 pytestmark = pytest.mark.filterwarnings("ignore:Local mode performs exact")
@@ -32,11 +33,15 @@ def plain_lookup(indexed, query, count):
 
     def is_own(other):
         return any(
-            other.id == own.id or (own.stimulus and other.stimulus == own.stimulus)
-            for own in selves
+            other is own
+            or (own.stimulus and other.stimulus == own.stimulus)
+            or (other.reference == own.reference and not (own.stimulus and other.stimulus))
+            for own in pictures
         )
 
-    selves = [query] if query.stimulus else [t for t in indexed if cosine(t) == 1]
+    copies = [t for t in indexed if cosine(t) == 1 and not (query.stimulus and t.stimulus)]
+    names = {t.stimulus for t in (query, *copies)} - {None}
+    pictures = [query, *copies, *(t for t in indexed if t.stimulus in names)]
     best = {}
     for other in sorted(indexed, key=lambda other: (-cosine(other), other.id)):
         if not is_own(other):
@@ -46,7 +51,7 @@ def plain_lookup(indexed, query, count):
 
 ROWS = st.tuples(
     st.sampled_from([(1, 0), (2, 0), (0, 1), (3, 4), (-3, 4), (12, 5), (-1, 0)]),
-    st.sampled_from(["A.", "B.", "C.", "D.", "E."]),
+    st.sampled_from("ABCDEFGH"),
     st.sampled_from([None, "s1", "s2", "s3"]),
 )
 
@@ -220,5 +225,5 @@ def test_an_open_reader_sees_additions_and_updates(open_index):
 def test_entries_can_be_searched_in_another_space(index):
     index.add([trial("a", [1, 0]), trial("b"), trial("c", stimulus="own")])
     elsewhere = index.catalog().with_vectors(np.eye(3, dtype=np.float32))
-    [found] = elsewhere.lookup([trial("q", [1, 2, 3], stimulus="own")], 2)
+    [found] = elsewhere.lookup([Query("q", np.array([1, 2, 3]), None, {2})], 2)
     assert [exemplar["id"] for exemplar in found] == ["b", "a"]

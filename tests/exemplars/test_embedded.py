@@ -12,6 +12,7 @@ import pytest
 
 from synapse.errors import StoreError
 from synapse.exemplars import ExemplarIndex
+from synapse.exemplars.index import guarded
 from synapse.settings import Settings
 from synapse.trials import Trial
 
@@ -24,7 +25,7 @@ from synapse.settings import Settings
 index = ExemplarIndex(Settings.load())
 for step in range(int(sys.argv[2])):
     names = [f"{{sys.argv[1]}}-{{step}}-{{n}}" for n in range({BATCH})]
-    index.add([dict(id=name, reference=name, latent=[1, n]) for n, name in enumerate(names)])
+    index.add(dict(id=s, stimulus=s, reference=s, latent=[1, n]) for n, s in enumerate(names))
     print(step, flush=True)
 """
 QUERY = [Trial(stimulus="new", latent=np.array([1.0, 0.0]))]
@@ -65,7 +66,7 @@ def test_readers_and_two_writers_at_once(embedded):
         while any(writer.poll() is None for writer in writers):
             if catalog := embedded.catalog():
                 counts.append(len(catalog.entries))
-                assert catalog.lookup(QUERY, 1)[0][0]["score"] == 1.0
+                assert catalog.lookup(guarded(catalog, QUERY), 1)[0][0]["score"] == 1.0
             time.sleep(0.005)
         return counts
 
