@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from synapse.errors import InputError
+from synapse.stimuli import stimuli_of
 from synapse.trials import Trial
 
 VALIDATION_SHARE = 0.1
@@ -43,8 +44,11 @@ def _held_out(trials: Sequence[Trial], random: np.random.Generator) -> tuple[set
         kept = {trial.true_label for row, trial in enumerate(trials) if row not in held}
         return all(trials[row].true_label in kept for row in held)
 
-    stimuli = [trial.stimulus or trial.reference or "" for trial in trials]
-    recordings = [str(trial.extra.get("recording", "")) for trial in trials]
+    stimuli = [
+        name or trial.reference or ""
+        for trial, name in zip(trials, stimuli_of(trials), strict=True)
+    ]
+    recordings = [trial.recording or "" for trial in trials]
     labels = {trial.true_label for trial in trials}
     many_stimuli = len(set(stimuli)) >= MIN_STIMULI
     if many_stimuli and len(set(stimuli)) >= 2 * len(labels):

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from synapse.checkpoints import fingerprint
+from synapse.checkpoints import fingerprint, read_manifest
 from synapse.embeddings import embed_texts
 from synapse.errors import InputError
 from synapse.frontend.alignment import Alignment, EegAndTargets, alignment_targets
 from synapse.frontend.encoders import EncoderConfig, FrozenEncoder, build_encoder, load_thought2text
-from synapse.frontend.frozen import KIND
+from synapse.frontend.frozen import KIND, Frontend
+from synapse.frontend.memory import remember
 from synapse.frontend.refiner import LatentsAndWords, Refiner, choose_words
 from synapse.frontend.settings import FrontendSettings
 from synapse.frontend.signals import Signal
 from synapse.frontend.splits import split_trials
+from synapse.frontend.verdict import describe_validation
 from synapse.training import Training, arrays_of
 from synapse.trials import Trial
 
@@ -38,12 +40,14 @@ def train_frontend(
     run = Training(Path(folder), KIND, settings, _fingerprints(train + validation, settings))
     if run.finished:
         run.say(f"{folder} is already trained on these trials with these settings.")
+        for line in read_manifest(Path(folder), KIND)["report"].get("validation_summary", ()):
+            run.say(line)
         return
     run.say(f"{len(train):,} trials to train on and {len(validation):,} to validate, by {rule}.")
     words = choose_words([str(trial.reference) for trial in train], settings.min_count)
     vectors = embed_texts(words, settings.text_model)
     config: dict[str, Any] = {"signal": None, "encoder": None, "preparation": preparation}
-    scores, arrays = {}, {}
+    scores, arrays, signal = {}, {}, None
 
     if from_eeg:
         signal = Signal.of(train[0]).measured_on(train)
@@ -63,9 +67,14 @@ def train_frontend(
     known = batches(train)
     refiner = Refiner(known, vectors, settings)
     scores["refiner"] = run.fit(refiner, known, batches(validation), stage="refiner")
+    config["words"], arrays = words, arrays | arrays_of(refiner, "refiner.")
+    summary = describe_validation(Frontend(config, arrays), validation)
     report = {"split": rule, "train": len(train), "validation": len(validation), "scores": scores}
-    run.save(config | {"report": report, "words": words}, arrays | arrays_of(refiner, "refiner."))
-    run.say(f"Saved a front end with {len(words):,} words to {folder}.")
+    training, sketches = remember(train, validation, signal)
+    config |= {"report": report | {"validation_summary": summary}, "training": training}
+    run.save(config, arrays | sketches)
+    for line in (f"Saved a front end with {len(words):,} words to {folder}.", *summary):
+        run.say(line)
 
 
 def _train_encoder(
@@ -102,6 +111,8 @@ def _starts_from_eeg(trials: Sequence[Trial]) -> bool:
     sizes = {trial.latent.size for trial in trials if trial.latent is not None}
     if field == "latent" and len(sizes) > 1:
         raise InputError(f"The latents differ in length: {min(sizes)} and {max(sizes)}.")
+    if field == "latent" and len({trial.encoder_id for trial in trials} - {None}) > 1:
+        raise InputError("The latents come from several encoders. Train on those of one.")
     return field == "eeg"
 
 
