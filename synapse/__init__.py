@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from synapse.chain import caption_chain, streams
     from synapse.evaluation import evaluate
     from synapse.evaluation.ablation import ablate
+    from synapse.evaluation.crossvalidation import crossvalidate
     from synapse.pipeline import Pipeline
     from synapse.runs import read_run
     from synapse.settings import Settings
@@ -24,6 +25,7 @@ __all__ = [
     "Trial",
     "ablate",
     "caption_chain",
+    "crossvalidate",
     "evaluate",
     "read_run",
     "read_trials",
@@ -37,6 +39,7 @@ _MODULES = {
     "Trial": "trials",
     "ablate": "evaluation.ablation",
     "caption_chain": "chain",
+    "crossvalidate": "evaluation.crossvalidation",
     "evaluate": "evaluation",
     "read_run": "runs",
     "read_trials": "trial_files",

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,21 +45,36 @@ DENOISING = tuple(_FLAGS)[:8]
 DECODING = tuple(_FLAGS)
 
 
-def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command the flags `names`, and pass it their `Settings` as its first argument."""
+Command = Callable[..., None]
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+
+def with_flags(
+    argument: str, flags: Mapping[str, Any], make: Callable[..., Any] = dict
+) -> Callable[[Command], Command]:
+    """Give a command the `flags`, and pass it ``make(**their values)`` as `argument`."""
+
+    def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
-            from synapse.settings import Settings
+            made = make(**{name: arguments.pop(name) for name in flags})
+            command(**arguments, **{argument: made})
 
-            command(Settings.load(**{name: arguments.pop(name) for name in names}), **arguments)
-
-        _, *own = inspect.signature(command).parameters.values()
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != argument]
         keyword = inspect.Parameter.KEYWORD_ONLY
-        shared = [inspect.Parameter(n, keyword, default=None, annotation=_FLAGS[n]) for n in names]
+        shared = [inspect.Parameter(n, keyword, default=None, annotation=flags[n]) for n in flags]
         run.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
         return run
 
     return decorate
+
+
+def with_settings(*names: str) -> Callable[[Command], Command]:
+    """Give a command the flags `names`, and pass it their `Settings` as `settings`."""
+
+    def load(**given: Any) -> Any:
+        from synapse.settings import Settings
+
+        return Settings.load(**given)
+
+    return with_flags("settings", {name: _FLAGS[name] for name in names}, load)

@@ -1,6 +1,7 @@
 """Scores of a run, each beside its controls."""
 
-from synapse.evaluation.bootstrap import Estimate, bootstrap_mean
+from synapse.evaluation.bootstrap import bootstrap_mean
 from synapse.evaluation.evaluator import Evaluation, evaluate
+from synapse.evaluation.intervals import Estimate
 
 __all__ = ["Estimate", "Evaluation", "bootstrap_mean", "evaluate"]

@@ -10,6 +10,7 @@ from synapse.decoders import CONSENSUS, Decoder, Reply, load_decoder
 from synapse.decoders.replies import total_tokens
 from synapse.errors import InputError
 from synapse.evaluation.evaluator import Evaluation, Evaluator
+from synapse.evaluation.leaks import require_held_out
 from synapse.evaluation.metrics import EvaluationSettings
 from synapse.evaluation.noise import noise_trials
 from synapse.evaluation.rows import Run
@@ -50,8 +51,14 @@ def ablate(
     evaluator = evaluator or Evaluator(EvaluationSettings.load())
     evaluator.load()
     decoder = decoder or load_decoder(pipeline.settings.decoder, pipeline.index)
+    pipeline = pipeline.pinned()
     paid_once = _PaidOnce(decoder)
     encoded = _encoded(pipeline, given)
+
+    require_held_out("this ablation", len(given), sum(bool(t.seen_in_training) for t in encoded))
+    marked = [
+        replace(t, seen_in_training=e.seen_in_training) for t, e in zip(given, encoded, strict=True)
+    ]
 
     runs: dict[str, RunSummary] = {}
     with pipeline.index.held():
@@ -59,12 +66,14 @@ def ablate(
             print(f"Variant {number} of {len(chosen)}: {variant.name}", file=sys.stderr)
             runs[variant.name] = decode_to_file(
                 pipeline.replace(**variant.changes),
-                noise_trials(given, evaluator.settings.seed) if variant.name == NOISE else encoded,
+                noise_trials(marked, evaluator.settings.seed) if variant.name == NOISE else encoded,
                 folder / f"{variant.name}.jsonl",
                 decoder=paid_once,
                 overwrite=overwrite,
             )
             paid_once.remember(runs[variant.name].records)
+            if variant.name == FULL:
+                evaluator.require_fair(Run.read(runs[FULL].records, "this ablation"))
 
     full = evaluator.score(Run.read(folder / f"{FULL}.jsonl", FULL)).checked()
     return Ablation(
@@ -101,7 +110,10 @@ def _compare(
             yield FULL, entry | full.summary
         else:
             scored = evaluator.score(Run.read(records, variant.name))
-            yield variant.name, entry | scored.summary | {"comparison": scored.compare(full)}
+            yield (
+                variant.name,
+                entry | scored.summary | {"comparison": scored.compare(full, len(variants) - 1)},
+            )
 
 
 class _PaidOnce(Decoder):
@@ -128,7 +140,7 @@ class _PaidOnce(Decoder):
 
         def unknown() -> Iterator[tuple[Evidence, int]]:
             for position, (evidence, sample) in enumerate(requests):
-                key = self._key(evidence.id, evidence.prompt, evidence.exemplars)
+                key = self._key(evidence.identity.id, evidence.prompt, evidence.exemplars)
                 if reply := self._known.get(key):
                     known.append((position, reply))
                 else:

@@ -1,25 +1,18 @@
-"""Means with 95% intervals. Trials of one stimulus are not independent, so stimuli are drawn."""
+"""Means with 95% intervals, from drawing whole stimuli again."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from synapse.evaluation.intervals import MIN_UNITS, Estimate, student_quantile
+
 RESAMPLES = 2000
-MIN_STIMULI = 5  # with fewer, all gains share a sign by chance far more often than 1 time in 20
 _DRAWS_AT_ONCE = 1 << 19
 
 Key = TypeVar("Key")
-
-
-class Estimate(NamedTuple):
-    """A mean and its percentile interval. Too few stimuli give no interval."""
-
-    mean: float
-    low: float | None
-    high: float | None
 
 
 def bootstrap_mean(
@@ -48,12 +41,22 @@ def bootstrap_means(
     sums = np.column_stack([np.bincount(group, np.nan_to_num(c)) for c in columns.values()])
     counts = np.column_stack([np.bincount(group, ~np.isnan(c)) for c in columns.values()])
     means = sums.sum(axis=0) / counts.sum(axis=0)
-    varied = np.count_nonzero(counts, axis=0) >= MIN_STIMULI
-    bounds = _percentiles(sums, counts, seed) if varied.any() else []
+    stimuli_with_values = np.count_nonzero(counts, axis=0).tolist()
+    bounds = _percentiles(sums, counts, seed)
     return {
-        key: Estimate(float(means[i]), *(bounds[i] if varied[i] else (None, None)))
-        for i, key in enumerate(columns)
+        key: _widened(mean, *interval, size)
+        for key, mean, interval, size in zip(
+            columns, means.tolist(), bounds, stimuli_with_values, strict=True
+        )
     }
+
+
+def _widened(mean: float, low: float, high: float, stimuli: int) -> Estimate:
+    """Percentiles take the sample's spread for the truth. Student's t allows for its error."""
+    if stimuli < MIN_UNITS:
+        return Estimate(mean, None, None)
+    factor = student_quantile(stimuli - 1, 0.025) / 1.96 * (stimuli / (stimuli - 1)) ** 0.5
+    return Estimate(mean, mean + factor * (low - mean), mean + factor * (high - mean))
 
 
 def _percentiles(sums: np.ndarray, counts: np.ndarray, seed: int) -> list[tuple[float, float]]:
@@ -76,7 +79,7 @@ def _percentiles(sums: np.ndarray, counts: np.ndarray, seed: int) -> list[tuple[
     ]
 
 
-@lru_cache(maxsize=16)  # subjects, classes and variants mostly have the same few sizes
+@lru_cache(maxsize=16)
 def _times_drawn(size: int, resamples: range, seed: int) -> np.ndarray:
     """(resamples, stimuli): how often each resample holds each stimulus."""
     count = len(resamples)

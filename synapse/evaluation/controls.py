@@ -1,16 +1,19 @@
-"""What a decoder would score if the brain signal told it nothing."""
+"""The no-signal caption: the one sentence that scores best without any brain signal."""
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from synapse.evaluation.protocol import prepare_caption
+from synapse.evaluation.rows import Row
+from synapse.stimuli import caption_key, class_captions
 
 FOLDS = 5
+_NO_FOLD = -1
 _BEAM = 40
 _BRANCHES = 20
 _MAX_WORDS = 30
@@ -19,39 +22,28 @@ _END = ""
 _Draft = tuple[int, tuple[str, ...]]  # score, words
 
 
-def shuffled_donors(stimuli: Sequence[str], items: Sequence[str], seed: int) -> list[int] | None:
-    """For each trial, the trial of another stimulus whose item it gets. None with one stimulus.
+def no_signal_captions(rows: Sequence[Row], seed: int) -> dict[str, str]:
+    """For each stimulus that has a reference, a sentence made without it.
 
-    It is a permutation, except that a trial which draws its own stimulus draws again. The items
-    only sort the trials, so that the order of the file does not matter.
+    The stimuli are dealt into folds, and each fold gets the best sentence for the trials of all the
+    other folds. A class's caption is never withheld, since any decoder may know the classes.
     """
-    if len(set(stimuli)) < 2:
-        return None
-    order = np.array(sorted(range(len(items)), key=lambda i: (stimuli[i], items[i])))
-    sizes = np.array([size for _, size in sorted(Counter(stimuli).items())])
-    starts, group = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
-    random = np.random.default_rng(seed)
-    drawn = random.permutation(len(order))
-    clash = group[drawn] == group
-    start, size = starts[group[clash]], sizes[group[clash]]
-    drawn[clash] = (start + size + random.integers(len(order) - size)) % len(order)
-    donors = np.empty_like(order)
-    donors[order] = order[drawn]
-    return [int(donor) for donor in donors]
-
-
-def no_signal_captions(references: Iterable[tuple[str, str]], seed: int) -> dict[str, str]:
-    """For each stimulus of the (stimulus, reference) pairs, a sentence made without its references.
-
-    The stimuli are dealt into folds, and each fold gets the best sentence for all the other folds.
-    """
-    pairs = sorted(set(references))
-    stimuli = sorted({stimulus for stimulus, _ in pairs})
+    rows = [row for row in rows if row.reference]
+    uses = Counter((row.stimulus, str(row.reference)) for row in rows)
+    stimuli = sorted({row.stimulus for row in rows})
     if len(stimuli) < 2:
         return {}
+    classes = class_captions((str(row.reference), row.true_label) for row in rows)
     dealt = np.random.default_rng(seed).permutation(len(stimuli)) % FOLDS
     fold_of = dict(zip(stimuli, dealt.tolist(), strict=True))
-    sentences = [(fold_of[s], _Sentence.of(reference)) for s, reference in pairs]
+    trials = Counter[tuple[int, str]]()
+    for (stimulus, reference), count in uses.items():
+        trials[_NO_FOLD if caption_key(reference) in classes else fold_of[stimulus], reference] += (
+            count
+        )
+    sentences = [
+        (fold, _Sentence.of(text, count)) for (fold, text), count in sorted(trials.items())
+    ]
     captions = {
         held_out: _best_sentence([sentence for fold, sentence in sentences if fold != held_out])
         for held_out in set(fold_of.values())
@@ -63,13 +55,14 @@ class _Sentence(NamedTuple):
     words: list[str]
     features: set[object]  # its words and word pairs
     trigrams: list[tuple[str, str, str]]
+    trials: int
 
     @classmethod
-    def of(cls, reference: str) -> "_Sentence":
+    def of(cls, reference: str, trials: int) -> "_Sentence":
         words = prepare_caption(reference).rstrip(".").split()[:_MAX_WORDS]
         padded = [_END, _END, *words, _END]
         trigrams = list(zip(padded, padded[1:], padded[2:], strict=False))
-        return cls(words, {*words, *pairwise(words)}, trigrams)
+        return cls(words, {*words, *pairwise(words)}, trigrams, trials)
 
 
 def _best_sentence(sentences: Sequence[_Sentence]) -> str:
@@ -77,12 +70,16 @@ def _best_sentence(sentences: Sequence[_Sentence]) -> str:
 
     Any three words in a row come from one of the sentences, so the result reads as a caption.
     """
-    frequency = Counter(chain.from_iterable(sentence.features for sentence in sentences))
+    frequency, trigrams = Counter[object](), Counter[tuple[str, str, str]]()
+    for sentence in sentences:
+        frequency.update(dict.fromkeys(sentence.features, sentence.trials))
+        trigrams.update(dict.fromkeys(sentence.trigrams, sentence.trials))
     followers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    trigrams = Counter(chain.from_iterable(sentence.trigrams for sentence in sentences))
     for (first, second, third), _ in trigrams.most_common():
         followers[first, second].append(third)
-    usual_length = sum(len(sentence.words) for sentence in sentences) / len(sentences)
+    usual_length = float(
+        np.average([len(s.words) for s in sentences], weights=[s.trials for s in sentences])
+    )
 
     def extend(score: int, words: tuple[str, ...], word: str) -> _Draft:
         pair = words[-1], word

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from synapse.errors import InputError, needs_extra
 from synapse.evaluation import meaning, overlap
-from synapse.evaluation.overlap import Pair
 from synapse.evaluation.protocol import Protocol, first_sentence, prepare_caption
 from synapse.settings import SynapseSettings
 
@@ -19,6 +18,7 @@ FAMILIES: dict[str, dict[str, str]] = {
     "bertscore": {"bertscore": "BERTScore"},
     "content": {"content_f1": "Content word F1", "object_named": "True object named"},
     "judge": {"fluency": "Judged fluency", "adequacy": "Judged adequacy"},
+    "labels": {"accuracy": "Accuracy", "auc": "AUC"},
     "keywords": {
         "true_concept_kept": "True concept kept",
         "keyword_precision": "Keyword precision",
@@ -29,12 +29,13 @@ TITLES = {name: title for family in FAMILIES.values() for name, title in family.
 
 
 class EvaluationSettings(SynapseSettings):
-    metrics: str = "rouge,bleu,content,keywords"
+    metrics: str = "rouge,bleu,content,labels,keywords"
     protocol: Protocol = "standard"
     judge: str | None = None
     bertscore_model: str = "roberta-large"
     bertscore_layer: int | None = Field(None, ge=1)
     seed: int = Field(0, ge=0)
+    closed_set: bool = False
 
     def families(self) -> list[str]:
         """The families that `metrics` names. A metric's own name selects its family."""
@@ -56,13 +57,14 @@ class EvaluationSettings(SynapseSettings):
 
 @dataclass(frozen=True)
 class Scorer:
-    """Gives each (caption, truth) pair one score a name, from 0 to 1, or NaN if it cannot."""
+    """Gives each (output, truth) pair one score a name, from 0 to 1, or NaN if it cannot."""
 
     names: Iterable[str]
-    score: Callable[[Sequence[Pair]], Sequence[tuple[float, ...]]]
-    prepare: Callable[[str], str] = prepare_caption
+    score: Callable[[Sequence[tuple[Any, str]]], Sequence[tuple[float, ...]]]
+    prepare: Callable[[Any], Any] = prepare_caption
     truth: Literal["reference", "true_label"] = "reference"
     description: str = ""
+    is_costly: bool = False  # it runs a model for each pair
 
 
 def load_scorers(family: str, settings: EvaluationSettings) -> list[Scorer]:
@@ -89,5 +91,6 @@ def load_scorers(family: str, settings: EvaluationSettings) -> list[Scorer]:
 
             model = BertScore(settings.bertscore_model, settings.bertscore_layer)
             used = f"layer {model.layer} of {settings.bertscore_model}"
-            return [Scorer(names, model, description=f"BERTScore is F1 on {used}, not rescaled.")]
+            description = f"BERTScore is F1 on {used}, not rescaled."
+            return [Scorer(names, model, description=description, is_costly=True)]
     return []

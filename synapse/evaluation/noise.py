@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from synapse.frontend.signals import NOISE_CONTROL
 from synapse.trials import Trial
 
 
@@ -36,7 +37,7 @@ def noise_trials(trials: Sequence[Trial], seed: int) -> list[Trial]:
             noise["label"] = labels[random.integers(len(labels))]
         if trial.label_confidence is not None:
             noise["label_confidence"] = random.uniform(*confidence_range)
-        return replace(trial, **noise)
+        return replace(trial, **noise, extra={**trial.extra, NOISE_CONTROL: True})
 
     return [scramble(trial) for trial in trials]
 

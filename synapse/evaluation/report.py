@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from synapse.evaluation import export
 from synapse.evaluation.evaluator import Evaluation
-from synapse.evaluation.metrics import TITLES
+from synapse.evaluation.metrics import FAMILIES, TITLES
 from synapse.evaluation.scoring import RUN
 from synapse.evaluation.tables import (
     CONTROLS,
@@ -26,7 +26,7 @@ from synapse.outputs import ReportFolder
 
 _EXAMPLES = 8
 _BINS = np.linspace(0, 100, 11)
-_ALL_OR_NOTHING = ("object_named", "true_concept_kept")
+_ALL_OR_NOTHING = ("object_named", "true_concept_kept", *FAMILIES["labels"])
 
 
 def write_report(evaluation: Evaluation, folder: ReportFolder) -> None:
@@ -102,7 +102,8 @@ def _extremes(evaluation: Evaluation, metric: str) -> list[Table]:
         table = Table(f"{title} trials", ["Trial", "Class", "Reference", "Decoded", TITLES[metric]])
         for i in list(first_of_stimulus.values())[:_EXAMPLES]:
             row = rows[i]
-            decoded = row.caption or ", ".join(row.kept or row.keywords or [])
+            words = ", ".join(row.kept or row.keywords or [])
+            decoded = words if metric in FAMILIES["keywords"] else row.caption or "(empty)"
             table.rows.append([row.id, row.true_label, row.reference, decoded, float(scores[i])])
         tables.append(table)
     return [table for table in tables if table.rows]

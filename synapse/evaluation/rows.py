@@ -2,43 +2,61 @@
 
 import os
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 from synapse.errors import InputError
+from synapse.evaluation.intervals import Design, codes
 from synapse.evaluation.protocol import squeeze
-from synapse.records import Record
+from synapse.records import Exposure, Record
 from synapse.runs import read_manifest, read_run
 from synapse.runs.reading import as_record
+from synapse.stimuli import caption_key, class_captions, stimuli_of
 from synapse_graph.names import concept_name
 
 MAX_CHARACTERS = 100_000
+_PROVENANCE = ("decoder", "frontend", "index", "crossvalidation")
 
 RunLike = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """A trial that was seen in training has no outputs here, so nothing can score it."""
+
     id: str
-    stimulus: str  # if the record names none, trials that share a reference share a stimulus
+    stimulus: str  # in one spelling; if the record names none, its reference or else its id
     subject: str | None
+    recording: str | None
+    fold: str | None
     reference: str | None
     true_label: str | None
-    caption: str | None  # None if the trial failed, or was only denoised
-    error: str | None
-    keywords: list[str] | None  # best first, without repeats
-    kept: list[str] | None
-    dropped: list[str] | None
+    encoder_id: str | None
+    seen_in_training: bool | None
+    stimulus_in_training: bool | None
+
+    caption: str | None = None  # None if the trial failed, or was only denoised
+    error: str | None = None
+    label: str | None = None
+    label_confidence: float | None = None
+    keywords: list[str] | None = None  # best first, without repeats
+    kept: list[str] | None = None
+    dropped: list[str] | None = None
+    reference_in_index: str | None = None
+
+    @property
+    def stratum(self) -> tuple[str | None, ...]:
+        """Outputs differ between strata for reasons other than the stimulus."""
+        return self.subject, self.recording, self.fold
 
 
 @dataclass(frozen=True)
 class Run:
     name: str
     rows: list[Row]
-    provenance: dict[str, Any] = field(default_factory=dict)  # its decoder and front end
+    provenance: dict[str, Any] = field(default_factory=dict)  # its decoder, front end and index
 
     @classmethod
     def read(cls, source: RunLike, name: str | None = None) -> Self:
@@ -50,7 +68,16 @@ class Run:
         path = os.fspath(source)
         name = name or _clean(path)
         rows, manifest = _rows(read_run(path), name), read_manifest(path) or {}
-        return cls(name, rows, {k: manifest[k] for k in ("decoder", "frontend") if manifest.get(k)})
+        return cls(name, rows, {key: manifest[key] for key in _PROVENANCE if manifest.get(key)})
+
+    @cached_property
+    def design(self) -> Design:
+        return Design(
+            codes([row.stimulus for row in self.rows]),
+            codes([row.subject for row in self.rows]),
+            codes([(row.subject, row.recording) for row in self.rows]),
+            crossvalidated=len({row.fold for row in self.rows}) > 1,
+        )
 
 
 def _rows(records: Sequence[Record], source: str) -> list[Row]:
@@ -59,11 +86,18 @@ def _rows(records: Sequence[Record], source: str) -> list[Row]:
         raise InputError(f"There are no records in {source}.")
     decoded = any("caption" in record or "decoder" in record for record in records)
     rows = [_row(record, source, number, decoded) for number, record in enumerate(records, 1)]
-    # A reference stands in for a missing stimulus, unless so many share it that it names a class.
-    # Controls avoid a trial's own stimulus, so among a few classes they would be below chance.
-    shared = Counter(row.reference for row in rows if row.stimulus == row.reference)
-    classes = {text for text, count in shared.items() if count >= max(20, len(rows) / 20)}
-    return [replace(row, stimulus=row.id) if row.stimulus in classes else row for row in rows]
+    classes = class_captions((row.reference, row.true_label) for row in rows if row.reference)
+    # A class's caption gives nothing away, even where too few are indexed to show that it is one.
+    rows = [
+        replace(row, reference_in_index=None)
+        if row.reference_in_index and caption_key(row.reference or "") in classes
+        else row
+        for row in rows
+    ]
+    return [
+        row if row.stimulus == name else replace(row, stimulus=name or row.id)
+        for row, name in zip(rows, stimuli_of(rows), strict=True)
+    ]
 
 
 def _row(record: Mapping[str, Any], source: str, number: int, decoded: bool) -> Row:
@@ -80,18 +114,40 @@ def _row(record: Mapping[str, Any], source: str, number: int, decoded: bool) -> 
     if not any(map(str.isalnum, reference or "")):
         reference = None
     error = text("error") or ("no caption" if decoded and caption is None else None)
-    return Row(
+    row = partial(
+        Row,
         id=name,
-        stimulus=text("stimulus") or reference or name,
+        stimulus=text("stimulus") or "",
         subject=text("subject") or None,
+        recording=text("recording"),
+        fold=text("fold"),
         reference=reference,
         true_label=text("true_label") or None,
+        encoder_id=record.get("encoder_id"),
+        seen_in_training=record.get("seen_in_training"),
+        stimulus_in_training=record.get("stimulus_in_training"),
+    )
+    if record.get("seen_in_training"):
+        return row()
+    return row(
         caption=None if error else caption,
         error=error,
+        label=text("label") or None,
+        label_confidence=record.get("label_confidence"),
         keywords=words("keywords") or None,
         kept=words("kept"),
         dropped=words("dropped"),
+        reference_in_index=record.get("reference_in_index") or _exposure(record),
     )
+
+
+def _exposure(record: Mapping[str, Any]) -> Exposure | None:
+    """As far as its exemplars show it, for a record that does not say."""
+    for exemplar in record.get("exemplars", ()):
+        if isinstance(exemplar, dict) and exemplar.get("caption") == record.get("reference", ""):
+            named = record.get("stimulus") and exemplar.get("stimulus")
+            return "other_stimulus" if named else "unnamed_stimulus"
+    return None
 
 
 def _clean(text: str) -> str:

@@ -1,22 +1,26 @@
 """Per-trial scores of a run and of its controls."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from synapse.evaluation.controls import shuffled_donors
-from synapse.evaluation.meaning import lemmas, names_of
-from synapse.evaluation.metrics import FAMILIES, Scorer
+from synapse.evaluation import labels, meaning
+from synapse.evaluation.intervals import codes
+from synapse.evaluation.metrics import Scorer
 from synapse.evaluation.protocol import Protocol, prepare_reference
 from synapse.evaluation.rows import Row
-from synapse.text import content_words
+from synapse.evaluation.shuffling import shuffled_donors
 
 RUN = "run"
 
 # (metric, RUN or a control) -> (trials,), from 0 to 100, and NaN where a trial is not scored
 Scores = dict[tuple[str, str], np.ndarray]
+Outputs = Mapping[str, Mapping[int, Any]]  # RUN or a control -> a trial's position -> its output
+
+_SPARE_PAIRS = 400  # that a small run may spend on more shuffles, where scoring is free
 
 
 def score_captions(
@@ -26,66 +30,57 @@ def score_captions(
     protocol: Protocol,
     seed: int,
 ) -> Scores:
-    """Each scorer sees each distinct pair once, however many trials and controls share it."""
     own = {i: row.caption for i, row in enumerate(rows) if row.caption is not None}
     captions = {
         RUN: own,
-        "no_signal": {i: no_signal[rows[i].stimulus] for i in own if rows[i].stimulus in no_signal},
-        "shuffled": {i: own[donor] for i, donor in _donors(rows, own, seed).items()},
+        # A stimulus without a reference has no sentence of its own, and any other is fair to it.
+        "no_signal": {
+            i: no_signal.get(rows[i].stimulus) or min(no_signal.values()) for i in own if no_signal
+        },
     }
     truths = {
         "reference": [row.reference and prepare_reference(row.reference, protocol) for row in rows],
         "true_label": [row.true_label for row in rows],
     }
-    prepared = cache(lambda prepare, caption: prepare(caption))
     scores: Scores = {}
     for scorer in scorers:
-        pairs = {
-            condition: {
-                i: (prepared(scorer.prepare, caption), truth)
-                for i, caption in texts.items()
-                if (truth := truths[scorer.truth][i])
-            }
-            for condition, texts in captions.items()
-        }
-        distinct = sorted(set(chain.from_iterable(p.values() for p in pairs.values())))
-        results = dict(zip(distinct, scorer.score(distinct) if distinct else [], strict=True))
-        for condition, by_trial in pairs.items():
-            values = {i: results[pair] for i, pair in by_trial.items()}
-            scores |= _columns(list(scorer.names), condition, values, len(rows))
+        scores |= _score(rows, scorer, captions, truths[scorer.truth], seed)
     return scores
 
 
 def score_keywords(rows: Sequence[Row], seed: int) -> Scores:
-    """The kept words, beside as many of the top words, all the words, and another trial's."""
-    before = {i: row.keywords for i, row in enumerate(rows) if row.keywords}
-    pruned = {i: row.kept for i, row in enumerate(rows) if row.kept or row.dropped}
-    after = before | {i: kept or [] for i, kept in pruned.items()}
-    lists = {
-        RUN: after,
-        "truncation": {i: before[i][: len(after[i])] for i in pruned if i in before},
-        "unpruned": {i: before.get(i) or after[i] + (rows[i].dropped or []) for i in pruned},
-        "shuffled": {
-            i: after[donor]
-            for i, donor in _donors(rows, {i: ",".join(w) for i, w in after.items()}, seed).items()
-        },
-    }
-    content = cache(lambda text: frozenset(content_words(text)))
+    """The kept words, beside as many of the top words, all the words, and other trials'."""
+    before = {i: tuple(row.keywords) for i, row in enumerate(rows) if row.keywords}
+    pruned = {i: tuple(row.kept or ()) for i, row in enumerate(rows) if row.kept or row.dropped}
+    after = before | pruned
+    lists = {RUN: after}
+    if pruned:
+        lists["truncation"] = {i: words[: len(after[i])] for i, words in before.items()}
+        lists["unpruned"] = {
+            i: before.get(i) or (*after[i], *(rows[i].dropped or ())) for i in after
+        }
+    concept = Scorer(["true_concept_kept"], meaning.concept_kept, tuple)
+    overlap = Scorer(["keyword_precision", "keyword_recall"], meaning.keyword_overlap, tuple)
+    return _score(rows, concept, lists, [row.true_label for row in rows], seed) | _score(
+        rows, overlap, lists, [row.reference for row in rows], seed
+    )
 
-    def score(words: list[str], row: Row) -> tuple[float, ...]:
-        concept = precision = recall = np.nan
-        if row.true_label:
-            concept = not names_of(row.true_label).isdisjoint(map(lemmas, words))
-        if row.reference and (wanted := content(row.reference)):
-            found = frozenset().union(*map(content, words))
-            shared = len(found & wanted)
-            precision, recall = shared / max(1, len(found)), shared / len(wanted)
-        return concept, precision, recall
 
-    scores: Scores = {}
-    for condition, by_trial in lists.items():
-        values = {i: score(words, rows[i]) for i, words in by_trial.items()}
-        scores |= _columns(list(FAMILIES["keywords"]), condition, values, len(rows))
+def score_labels(rows: Sequence[Row], seed: int) -> Scores:
+    """The predicted labels, beside always naming the commonest class, and other trials'."""
+    own = {i: row.label for i, row in enumerate(rows) if row.label and row.true_label}
+    if not own:
+        return {}
+    truths = [row.true_label and labels.class_name(row.true_label) for row in rows]
+    [(commonest, _)] = Counter(sorted(str(truths[i]) for i in own)).most_common(1)
+    outputs = {RUN: own, "no_signal": dict.fromkeys(own, commonest)}
+    scorer = Scorer(["accuracy"], labels.is_right, labels.class_name)
+    scores = _score(rows, scorer, outputs, truths, seed)
+    auc = labels.auc_shares([rows[i] for i in own])
+    if not np.isnan(auc).all():
+        scores["auc", RUN] = np.full(len(rows), np.nan)
+        scores["auc", RUN][list(own)] = 100 * auc
+        scores["auc", "shuffled"] = 0 * scores["auc", RUN] + 50
     return scores
 
 
@@ -110,20 +105,43 @@ def pruning_statistics(rows: Sequence[Row]) -> dict[str, float]:
     }
 
 
-def _donors(rows: Sequence[Row], items: Mapping[int, str], seed: int) -> dict[int, int]:
-    positions = list(items)
-    donors = shuffled_donors([rows[i].stimulus for i in positions], list(items.values()), seed)
-    return {positions[taker]: positions[donor] for taker, donor in enumerate(donors or [])}
-
-
-def _columns(
-    names: Sequence[str], condition: str, values: Mapping[int, tuple[float, ...]], size: int
+def _score(
+    rows: Sequence[Row], scorer: Scorer, given: Outputs, truths: Sequence[str | None], seed: int
 ) -> Scores:
-    table = np.full((size, len(names)), np.nan)
-    if values:
-        table[list(values)] = 100 * np.array(list(values.values()), dtype=float)
-    return {
-        (name, condition): column
-        for name, column in zip(names, table.T, strict=True)
-        if not np.isnan(column).all()
+    """A scorer's columns, all on the same trials. It sees each distinct pair once."""
+    scored = [i for i in given[RUN] if truths[i]]
+    if not scored:
+        return {}
+    prepare = cache(scorer.prepare)
+    complete = {
+        condition: [prepare(by_trial[i]) for i in scored]
+        for condition, by_trial in given.items()
+        if all(i in by_trial for i in scored)
     }
+    outputs = sorted({output for column in complete.values() for output in column})
+    targets = sorted({str(truths[i]) for i in scored})
+    truth = _places([truths[i] for i in scored], targets)
+    dealt = {name: _places(column, outputs)[None] for name, column in complete.items()}
+    if len(targets) > 1:
+        own, strata = dealt[RUN][0], codes([rows[i].stratum for i in scored])
+        spare = 0 if scorer.is_costly else _SPARE_PAIRS
+        donors = shuffled_donors(np.unique(own, return_inverse=True)[1], truth, strata, spare, seed)
+        dealt["shuffled"] = own[donors]
+
+    pairs = {name: output * len(targets) + truth for name, output in dealt.items()}
+    distinct = np.unique(np.concatenate(list(pairs.values())))
+    texts = [(outputs[pair // len(targets)], targets[pair % len(targets)]) for pair in distinct]
+    results = 100 * np.array(scorer.score(texts), float)
+    means = {name: results[np.searchsorted(distinct, p)].mean(axis=0) for name, p in pairs.items()}
+    whole = ~np.isnan(sum(means.values()))  # (trials, metrics)
+    scores: Scores = {}
+    for at, metric in enumerate(scorer.names):
+        for condition, table in means.items() if whole[:, at].any() else ():
+            scores[metric, condition] = np.full(len(rows), np.nan)
+            scores[metric, condition][scored] = np.where(whole[:, at], table[:, at], np.nan)
+    return scores
+
+
+def _places(values: Sequence[Any], distinct: Sequence[Any]) -> np.ndarray:
+    places = {value: place for place, value in enumerate(distinct)}
+    return np.array([places[value] for value in values])

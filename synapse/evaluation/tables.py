@@ -1,5 +1,6 @@
 """What a summary says, as the tables and notes that the terminal and the report both show."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,11 @@ CONTROLS = {
     "unpruned": "before pruning",
     "shuffled": "shuffled",
 }
+_UNKNOWN = {
+    "frontend": "The front end's provenance is unknown: it may have been trained on these trials",
+    "index": "The index's provenance is unknown: its latents may be another encoder's",
+}
+_COMMONEST = "accuracy", "no_signal"
 GAIN = "Gain [95% interval]"
 _MOST_TELLING = ("content_f1", "true_concept_kept", "rouge1", "object_named", *TITLES)
 
@@ -33,9 +39,9 @@ class Gain:
 
     @property
     def verdict(self) -> str:
-        """``better`` or ``worse`` where the interval excludes zero."""
-        low, high = self.interval or (0, 0)
-        return "better" if low > 1e-9 else "worse" if high < -1e-9 else "unclear"
+        """``better`` or ``worse`` where the interval, as it is printed, excludes zero."""
+        low, high = (round(bound, 1) for bound in self.interval or (0, 0))
+        return "better" if low > 0 else "worse" if high < 0 else "unclear"
 
     def __str__(self) -> str:
         bounds = f" [{self.interval[0]:z.1f}, {self.interval[1]:z.1f}]" if self.interval else ""
@@ -79,32 +85,43 @@ def lead_metrics(summary: Summary) -> list[str]:
     return [name for name in dict.fromkeys(_MOST_TELLING) if name in summary["metrics"]]
 
 
-def lead_control(summary: Summary, metric: str) -> str | None:
-    return next((name for name in CONTROLS if metric in summary["controls"].get(name, {})), None)
-
-
 def headline(summary: Summary) -> str:
     counts = summary["counts"]
     trials, stimuli = counts["trials"], counts["stimuli"]
-    parts = [
-        f"{trials:,} {'trial' if trials == 1 else 'trials'} of "
-        f"{stimuli:,} {'stimulus' if stimuli == 1 else 'stimuli'}"
-    ]
+    shown = f" of {stimuli:,} {'stimulus' if stimuli == 1 else 'stimuli'}"
+    parts = [f"{trials:,} {'trial' if trials == 1 else 'trials'}{shown * (stimuli < trials)}"]
     if counts["captions"] or counts["failed"]:
         parts.append(f"{counts['failed']:,} failed")
     if counts["empty"]:
         parts.append(f"{counts['empty']:,} with no scorable text, scored as “No response”")
     if counts["without_reference"]:
         parts.append(f"{counts['without_reference']:,} without a reference")
-    return f"{', '.join(parts)}. Protocol: {summary['protocol']}."
+    sentences = [", ".join(parts), *_provenance(summary), f"Protocol: {summary['protocol']}"]
+    return ". ".join(sentences) + "."
+
+
+def _provenance(summary: Summary) -> Iterator[str]:
+    counts = summary["counts"]
+    if folds := summary.get("crossvalidation"):
+        yield f"Cross-validated by {folds['by']}, in {len(folds['folds'])} folds"
+    if seen := counts["seen_in_training"]:
+        yield f"Seen in training, and not scored: {seen:,} of the trials"
+    if stimuli := counts["stimuli_in_training"]:
+        yield f"Seen in training through other trials: {stimuli:,} of the stimuli"
+    if exposed := counts["reference_in_index"]:
+        yield f"The index held the very reference of {exposed:,} of the trials"
+    yield from (_UNKNOWN[store] for store in summary["unknown_provenance"])
 
 
 def run_tables(summary: Summary) -> list[Table]:
-    keywords = list(FAMILIES["keywords"])
-    captions = [name for name in TITLES if name not in keywords]
+    keywords, labels = list(FAMILIES["keywords"]), list(FAMILIES["labels"])
+    captions = [name for name in TITLES if name not in keywords + labels]
     tables = [
         _scores("Captions", captions, summary, " ".join(_caption_notes(summary))),
-        _scores("Keywords", keywords, summary, _pruning_note(summary["pruning"])),
+        _scores("Keywords", keywords, summary, _pruning_note(summary["pruning"]))
+        if summary["counts"]["keyword_sets"] != 1 or summary["counts"]["trials"] == 1
+        else Table("Keywords", [], note="Every trial has the same words, so they tell nothing."),
+        _scores("Labels", labels, summary, ""),
         _comparison(summary.get("comparison")),
         failures(summary["failures"]),
         _breakdown("Subject", summary["by_subject"], summary, ranked=False),
@@ -124,13 +141,15 @@ def failures(failed: Sequence[Summary]) -> Table:
 
 
 def _scores(title: str, names: list[str], summary: Summary, note: str) -> Table:
-    table = Table(title, ["Metric", "Score", "Control", "Its score", GAIN], note=note)
+    table = Table(title, ["Metric", "Trials", "Score", "Control", "Its score", GAIN], note=note)
     for name in filter(summary["metrics"].__contains__, names):
-        start: list[Cell] = [TITLES[name], summary["metrics"][name]]
+        start: list[Cell] = [TITLES[name], summary["trials_scored"][name], summary["metrics"][name]]
         for control, wording in CONTROLS.items():
-            if entry := summary["controls"].get(control, {}).get(name):
+            entry = summary["controls"].get(control, {}).get(name)
+            if entry and "same_as" not in entry:
+                wording = "commonest class" if (name, control) == _COMMONEST else wording
                 table.rows.append([*start, wording, entry["score"], Gain.of(entry)])
-                start = [None, None]
+                start = [None] * len(start)
         if start[0]:
             table.rows.append([*start, "none", None, None])
     return table
@@ -184,20 +203,21 @@ def _comparison(comparison: Summary | None) -> Table | None:
 
 
 def _breakdown(kind: str, groups: Summary, summary: Summary, ranked: bool) -> Table | None:
-    names = lead_metrics(summary)[:2]
+    """Against the shuffle, since one fixed caption suits some groups and not others."""
+    names = lead_metrics(summary)
     if not names or len(groups) < 2:
         return None
-    lead, control = names[0], lead_control(summary, names[0])
+    lead = names[0]
+    gains = {name: g["controls"].get("shuffled", {}).get(lead) for name, g in groups.items()}
     order = list(groups)
     if ranked:
-        order.sort(key=lambda group: -groups[group]["metrics"].get(lead, -1))
-    table = Table(f"By {kind.lower()}", [kind, "Trials", *(TITLES[n] for n in names[::-1]), GAIN])
+        order.sort(key=lambda name: -entry["gain"] if (entry := gains[name]) else math.inf)
+    table = Table(f"By {kind.lower()}", [kind, "Trials", TITLES[lead], "Shuffled", GAIN])
     for name in order:
-        group = groups[name]
-        entry = group["controls"].get(control, {}).get(lead)
-        scores = [group["metrics"].get(metric) for metric in names[::-1]]
-        table.rows.append([name, group["trials"], *scores, Gain.of(entry) if entry else None])
+        entry, group = gains[name], groups[name]
+        control: list[Cell] = [entry["score"], Gain.of(entry)] if entry else [None, None]
+        trials = group["trials_scored"].get(lead, 0)
+        table.rows.append([name, trials, group["metrics"].get(lead), *control])
     table.ranked = ranked
-    if control:
-        table.note = f"The gain is in {TITLES[lead]}. Control: {CONTROLS[control]}."
+    table.note = f"The intervals are widened to hold for all {len(groups):,} rows at once."
     return table

@@ -1,5 +1,6 @@
 """Tables on standard output."""
 
+import sys
 from collections.abc import Iterable
 
 from rich import box
@@ -15,7 +16,7 @@ _ENDS = 5  # rows shown from each end of a ranked table
 
 
 def print_tables(headline: str, tables: Iterable[Table], footer: str) -> None:
-    console = Console(highlight=False)
+    console = Console(file=getattr(sys.stdout, "unguarded", sys.stdout), highlight=False)
     if not console.is_terminal:
         console.width = 200
     console.print(_text(headline), soft_wrap=True)
@@ -32,7 +33,7 @@ def _grid(table: Table) -> RichTable:
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, name in enumerate(table.header):
         grid.add_column(
-            name,
+            _text(name),
             justify="left" if table.is_text(column) else "right",
             overflow="fold",
             no_wrap=not column and all(len(show(row[0])) <= _SHORT for row in table.rows),

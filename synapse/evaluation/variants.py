@@ -26,6 +26,7 @@ def variants_of(settings: Settings, graph_sources: Collection[str]) -> list[Vari
 
     variants = [
         Variant(FULL, "the settings as given"),
+        Variant("no_keywords", "no keywords", without("keywords")),
         Variant("no_label", "no predicted label", without("label")),
         Variant("no_exemplars", "no exemplars", without("exemplars")),
         Variant("no_facts", "no facts", without("facts")),

@@ -14,6 +14,7 @@ from synapse.trials import as_trial
 LLM = "--decoder", "openai:stub"
 LACKS = {
     "full": set(),
+    "no_keywords": {"keywords"},
     "no_label": {"label"},
     "no_exemplars": {"exemplars"},
     "no_facts": {"facts"},
@@ -46,7 +47,7 @@ def test_each_prompt_lacks_what_its_variant_claims_and_nothing_else(cli, stub, t
                 "label": [full["label"]],
                 "exemplars": [exemplar["caption"] for exemplar in full["exemplars"]],
                 "facts": [fact["text"] for fact in full["facts"]],
-                "keywords": full["kept"],
+                "keywords": ["Keywords, most likely first: " + full["kept"][0]],
             }
             for stream, texts in streams.items():
                 assert {text in record["prompt"] for text in texts} == {stream not in lacks}
@@ -132,7 +133,7 @@ def test_mistakes_are_refused_before_any_call(cli, stub, trials, save):
     def refusal(*arguments):
         return cli("ablate", *arguments, "-o", "out", *LLM, status=1).err
 
-    assert "Choose from full, no_label" in refusal(trials, "--variants", "no_brain")
+    assert "Choose from full, no_keywords" in refusal(trials, "--variants", "no_brain")
     assert "true_label" in refusal(save([{"keywords": ["dog"]}]))
     assert "Unknown metric" in refusal(trials, "--metrics", "cider")
     assert not stub.requests

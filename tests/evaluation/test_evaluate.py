@@ -22,7 +22,7 @@ def test_scores_are_percentages_with_a_gain_over_each_control(cli, records, save
         for name, entry in control.items():
             assert entry["score"] + entry["gain"] == pytest.approx(summary["metrics"][name])
             assert entry["interval"][0] - 1e-9 <= entry["gain"] <= entry["interval"][1] + 1e-9
-    assert summary["controls"]["shuffled"]["object_named"]["score"] == 0
+    assert summary["controls"]["shuffled"]["object_named"]["score"] == 100 / 8
 
 
 def test_results_are_broken_down_by_subject_and_class(records):
@@ -85,9 +85,19 @@ def test_records_may_lack_fields(cli, save):
         ("A red boat.", "canoe or boat", 100),
         ("A carpet.", "car", 0),
         ("A café.", "Café", 100),
+        ("Fallen leaves.", "leaf", 100),
+        ("Two shelves.", "shelf", 100),
+        ("Three geese.", "goose", 100),
+        ("A grape.", "grapes", 100),
+        ("A canoe.", "canoe, boat", 100),
+        ("A bat.", "bat (animal)", 100),
+        ("People see a dog.", "saw", 0),
+        ("A short man.", "shorts", 0),
+        ("A man in shorts.", "short", 0),
+        ("A man fishing.", "fish", 0),
     ],
 )
-def test_the_object_is_named_by_whole_lemmas(caption, label, named):
+def test_the_object_is_named_by_its_noun_in_either_number(caption, label, named):
     assert evaluate([{"caption": caption, "true_label": label}]).metrics["object_named"] == named
 
 
@@ -144,7 +154,7 @@ def test_runs_whose_ids_mean_other_trials_are_paired_by_stimulus(records):
     numbered = [[r | {"id": n} for n, r in enumerate(run)] for run in (records, records[::-1])]
     comparison = evaluate(*numbered).summary["comparison"]
     assert comparison["paired_by"] == "stimulus"
-    assert comparison["metrics"]["rouge1"]["interval"] == pytest.approx([0, 0])
+    assert comparison["metrics"]["rouge1"]["gain"] == pytest.approx(0)
 
 
 def test_runs_of_other_trials_are_not_compared(records):

@@ -77,3 +77,11 @@ def test_a_report_never_replaces_its_input(cli):
     run.write_text("caption,reference\nA dog.,A cat.\n")
     assert "Name another folder" in cli("evaluate", run, "-o", ".", status=1).err
     assert "A dog." in run.read_text()
+
+
+def test_an_empty_caption_is_shown_as_empty(cli, records, save):
+    run = [record | {"caption": "", "keywords": ["zebra"], "kept": ["zebra"]} for record in records]
+    cli("evaluate", save(run), "-o", "out")
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert "(empty)" in page
+    assert "zebra" not in page

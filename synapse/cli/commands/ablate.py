@@ -2,36 +2,33 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from synapse.cli.commands import decode
-from synapse.cli.commands.evaluate import BertscoreModel, Judge, Metrics, Protocol, Seed
-from synapse.cli.options import DECODING, Json, with_settings
+from synapse.cli.commands.evaluate import SCORING
+from synapse.cli.options import DECODING, Json, with_flags, with_settings
 
 if TYPE_CHECKING:
     from synapse.settings import Settings
 
 
 @with_settings(*DECODING)
+@with_flags("scoring", SCORING)
 def ablate(
     settings: "Settings",
+    scoring: dict[str, Any],
     trials: Annotated[Path, Argument(help="Trials with a reference or a true_label.")],
     output: Annotated[Path, Option("--output", "-o", help="A folder for the runs and the report.")],
     variants: Annotated[
         list[str] | None,
         Option(
-            help="Besides full: no_label, no_exemplars, no_facts, keywords_only, sense, noise, "
-            "m0, m3, m5. [default: all that apply]"
+            help="Besides full: no_keywords, no_label, no_exemplars, no_facts, keywords_only, "
+            "sense, noise, m0, m3, m5. [default: all that apply]"
         ),
     ] = None,
     overwrite: decode.Overwrite = False,
-    metrics: Metrics = None,
-    protocol: Protocol = None,
-    judge: Judge = None,
-    bertscore_model: BertscoreModel = None,
-    seed: Seed = None,
     temperature: decode.Temperature = None,
     max_tokens: decode.MaxTokens = None,
     concurrency: decode.Concurrency = None,
@@ -52,9 +49,7 @@ def ablate(
     from synapse.pipeline import Pipeline
     from synapse.runs.writing import describe_tokens
 
-    scoring = EvaluationSettings.load(
-        metrics=metrics, protocol=protocol, judge=judge, bertscore_model=bertscore_model, seed=seed
-    )
+    evaluation = EvaluationSettings.load(**scoring)
     llm = LLMSettings.load(
         llm_temperature=temperature,
         llm_max_tokens=max_tokens,
@@ -71,7 +66,7 @@ def ablate(
             given,
             output,
             variants or (),
-            evaluator=Evaluator(scoring, llm),
+            evaluator=Evaluator(evaluation, llm),
             decoder=load_decoder(settings.decoder, pipeline.index, llm),
             overwrite=overwrite,
         )

@@ -92,6 +92,11 @@ def _report(summary: "RunSummary", output: Path) -> None:
         f"{describe_tokens(summary.tokens)}",
         file=sys.stderr,
     )
+    if seen := sum(record.get("seen_in_training", False) for record in summary.records):
+        print(
+            f"The front end was trained on {seen:,} of them, which will not be scored.",
+            file=sys.stderr,
+        )
     if failed:
         [(cause, count)] = Counter(str(record["error"]) for record in failed).most_common(1)
         raise SynapseError(

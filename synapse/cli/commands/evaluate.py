@@ -2,34 +2,43 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from synapse.cli.commands.decode import Concurrency, RateLimit, saying_what_is_saved
-from synapse.cli.options import Json
+from synapse.cli.options import Json, with_flags
 
-Metrics = Annotated[
-    str | None,
-    Option(
-        help="Any of rouge, bleu, content, keywords, meteor, bertscore; or all. "
-        "[default: the first four]"
-    ),
-]
-Protocol = Annotated[
-    str | None,
-    Option(help="standard, or published to set figures beside a paper's. [default: standard]"),
-]
-Judge = Annotated[
-    str | None, Option(help="Rate fluency and adequacy with this provider:model. Calls are paid.")
-]
-BertscoreModel = Annotated[
-    str | None, Option(help="Hugging Face model or folder. [default: roberta-large]")
-]
-Seed = Annotated[int | None, Option(help="For controls, noise and intervals. [default: 0]")]
+SCORING = {
+    "metrics": Annotated[
+        str | None,
+        Option(
+            help="Any of rouge, bleu, content, labels, keywords, meteor, bertscore; or all. "
+            "[default: the first five]"
+        ),
+    ],
+    "protocol": Annotated[
+        str | None,
+        Option(help="standard, or published to set figures beside a paper's. [default: standard]"),
+    ],
+    "judge": Annotated[
+        str | None,
+        Option(help="Rate fluency and adequacy with this provider:model. Calls are paid."),
+    ],
+    "bertscore_model": Annotated[
+        str | None, Option(help="Hugging Face model or folder. [default: roberta-large]")
+    ],
+    "seed": Annotated[int | None, Option(help="For all that is drawn by chance. [default: 0]")],
+    "closed_set": Annotated[
+        bool | None,
+        Option("--closed-set", help="Score a run even though the index held its very references."),
+    ],
+}
 
 
+@with_flags("scoring", SCORING)
 def evaluate(
+    scoring: dict[str, Any],
     run: Annotated[Path, Argument(help="Output of `synapse decode` or `denoise --json`.")],
     against: Annotated[
         Path | None, Option(help="A second run to compare with, pair by pair.")
@@ -40,11 +49,6 @@ def evaluate(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace another kind of report, such as an ablation's.")
     ] = False,
-    metrics: Metrics = None,
-    protocol: Protocol = None,
-    judge: Judge = None,
-    bertscore_model: BertscoreModel = None,
-    seed: Seed = None,
     concurrency: Concurrency = None,
     rate_limit: RateLimit = None,
     as_json: Json = False,
@@ -57,9 +61,7 @@ def evaluate(
     from synapse.evaluation.tables import headline, run_tables
     from synapse.outputs import ReportFolder
 
-    settings = EvaluationSettings.load(
-        metrics=metrics, protocol=protocol, judge=judge, bertscore_model=bertscore_model, seed=seed
-    )
+    settings = EvaluationSettings.load(**scoring)
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
     inputs = run, against
     folder = output and ReportFolder(output, "evaluation", overwrite=overwrite, inputs=inputs)
