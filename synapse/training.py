@@ -3,7 +3,6 @@
 import logging
 import math
 import pickle
-import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -31,6 +30,7 @@ from synapse.errors import InputError, StoreError, SynapseError
 from synapse.settings import SynapseSettings
 from synapse_graph.atomic import replacing
 from synapse_graph.errors import require_format
+from synapse_graph.messages import say
 from synapse_graph.progress import progress
 
 SCORE = "score"
@@ -290,4 +290,4 @@ def _read(path: Path) -> dict[str, Any]:
 
 @rank_zero_only
 def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    say(message)

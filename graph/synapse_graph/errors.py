@@ -1,8 +1,13 @@
 """Errors whose message names the cause and the way out."""
 
+from synapse_graph.messages import without_controls
+
 
 class SynapseError(Exception):
     """The root of every expected failure. The command line prints it as one line."""
+
+    def __str__(self) -> str:
+        return without_controls(super().__str__())  # it may quote ids, columns and file names
 
 
 class InputError(SynapseError, ValueError):

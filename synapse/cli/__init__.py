@@ -2,13 +2,13 @@
 
 import gc
 import importlib
-import io
 import pkgutil
 import sys
 
 import typer
 
 from synapse.cli import commands
+from synapse.cli.streams import guarded_streams
 from synapse.errors import SynapseError
 
 
@@ -36,11 +36,9 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Imports and records are long-lived, so searching them for cycles is wasted time.
     gc.set_threshold(10_000)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    try:
-        build_app(next(iter(arguments), None))(arguments, prog_name="synapse")
-    except (SynapseError, OSError) as error:
-        print(f"Error: {error}", *getattr(error, "__notes__", ()), file=sys.stderr)
-        sys.exit(1)
+    with guarded_streams():
+        try:
+            build_app(next(iter(arguments), None))(arguments, prog_name="synapse")
+        except (SynapseError, OSError) as error:
+            print(f"Error: {error}", *getattr(error, "__notes__", ()), file=sys.stderr)
+            sys.exit(1)

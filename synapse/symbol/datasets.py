@@ -1,6 +1,5 @@
 """DATA as splits of image-caption pairs: precomp features, captioned images, or trials."""
 
-import sys
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ from synapse.errors import InputError
 from synapse.symbol.pairs import Pairs
 from synapse.symbol.precomp import read_precomp
 from synapse.symbol.sources import holds_trials, unpacked
+from synapse_graph.messages import say
 from synapse_ingest.caption_formats import IMAGE_SUFFIXES, split_named
 from synapse_ingest.captions import describe_skips, files_under, read_corpus
 
@@ -149,4 +149,4 @@ def _find_files(names: Iterable[str], folder: Path) -> dict[str, Path]:
 
 def _say(message: str) -> None:
     if message:
-        print(message, file=sys.stderr)
+        say(message)
