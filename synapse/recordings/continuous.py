@@ -1,9 +1,8 @@
 """Cutting continuous recordings into trials. Filtering, resampling and epoching are MNE's."""
 
 import re
-import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import mne
@@ -11,18 +10,17 @@ import numpy as np
 
 from synapse.checkpoints import fingerprint
 from synapse.errors import InputError
-from synapse.frontend.signals import channel_rows
-from synapse.recordings.events import Events, event_code
+from synapse.recordings.channels import eeg_rows, trigger_chosen, without_triggers
+from synapse.recordings.events import Events, EventTable, event_code
 from synapse.recordings.headset import read_headset
 from synapse.recordings.layouts import is_table, subject_of
 from synapse.recordings.settings import RecordingSettings
 from synapse.trials import Trial
+from synapse_graph.messages import say
 
 
-def read_continuous(
-    paths: Sequence[Path], events: Events, settings: RecordingSettings
-) -> list[Trial]:
-    """A trial, in microvolts, for each event in the table. The first file sets the channels."""
+def read_continuous(tables: Mapping[Path, EventTable], settings: RecordingSettings) -> list[Trial]:
+    """A trial, in microvolts, for each event in a file's table. The first sets the channels."""
     n_times = round((settings.stop - settings.start) * settings.sfreq)
     if n_times < 2 or not settings.low < settings.high < settings.sfreq / 2:
         raise InputError(
@@ -32,15 +30,17 @@ def read_continuous(
         )
     trials: list[Trial] = []
     channels = list(settings.channels)
-    for path in paths:
+    for path, (source, events) in tables.items():
         with mne.use_log_level("ERROR"):
             raw = _open(path, settings, channels)
             onsets, codes = _take_events(raw, events)
             eeg = [raw.ch_names[row] for row in mne.pick_types(raw.info, eeg=True, exclude=())]
-            channels = channels or eeg
+            channels = channels or without_triggers(eeg)
             if not channels:
                 raise InputError(f"{path} has no EEG channels. It has {', '.join(raw.ch_names)}.")
-            raw.pick(channel_rows(raw.ch_names, channels, str(path))).load_data()
+            raw.pick(eeg_rows(raw.ch_names, channels, str(path))).load_data()
+            if "stim" in raw:
+                raise trigger_chosen(raw.ch_names[raw.get_channel_types().index("stim")])
             listed = np.isin(codes, list(events))
             if not listed.any():
                 raise InputError(
@@ -77,7 +77,7 @@ def read_continuous(
             notes.append(f"{lost} dropped for touching an end, a gap or a bad stretch")
         if others := Counter(codes[~listed]):
             notes.append(f"{others.total()} events not in the table ({', '.join(others):.80})")
-        print("; ".join([f"{path.name}: {len(epochs)} trials", *notes]), file=sys.stderr)
+        say("; ".join([f"{path.name}: {len(epochs)} trials", *notes, f"events from {source}"]))
     return trials
 
 

@@ -1,8 +1,10 @@
 """The table that says what each event code showed."""
 
 import re
+from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from synapse.errors import InputError
 from synapse_ingest.tables import read_table
@@ -13,6 +15,49 @@ DEFAULT_NAME = "events.csv"
 _MEANINGS = ("label", "caption", "stimulus", "image")
 _SYNONYMS = {"event": "code", "marker": "code", "reference": "caption", "true_label": "label"}
 _NUMBER = re.compile(r"(?:stimulus/s\s*|s\s+)?0*(\d+)(?:[.,]0*)?")
+
+
+class EventTable(NamedTuple):
+    source: str  # for messages
+    events: Events
+
+
+def event_tables(
+    recordings: Mapping[Path, Path], chosen: Path | None, stored: Events | None
+) -> dict[Path, EventTable]:
+    """The table of each recording. `recordings` gives the folder up to which each may look.
+
+    It is the `chosen` one, or else the nearest. A front end's `stored` table is the last resort,
+    and only while nothing shows that a code's meaning varies: it is empty if its training did.
+    """
+    read = cache(lambda path: EventTable(str(path), read_events(path)))
+    paths = {file: chosen or _nearest(file, top) for file, top in recordings.items()}
+    tables = {file: read(path) for file, path in paths.items() if path}
+    lacking = [file for file in paths if file not in tables]
+    if lacking and not (stored and merged([stored, *(table.events for table in tables.values())])):
+        varies = "" if stored is None else " A code's meaning varies between the other recordings."
+        raise InputError(
+            f"{lacking[0]} needs a table with the columns code, label and caption.{varies} Save it "
+            f"as {lacking[0].parent / DEFAULT_NAME}, or give it with --events or SYNAPSE_EVENTS."
+        )
+    last_resort = EventTable("the front end's table", stored or {})
+    return {file: tables.get(file, last_resort) for file in paths}
+
+
+def _nearest(recording: Path, top: Path) -> Path | None:
+    upwards = (top / folder / DEFAULT_NAME for folder in recording.relative_to(top).parents)
+    return next(filter(Path.is_file, upwards), None)
+
+
+def merged(tables: Iterable[Events]) -> Events:
+    """One table for them all. It is empty if a code has two meanings among them."""
+    events: Events = {}
+    for table in tables:
+        for code, meaning in table.items():
+            # An image's path varies with the table's folder, and `stimulus` stands for it.
+            if events.setdefault(code, meaning) | {"image": ""} != meaning | {"image": ""}:
+                return {}
+    return events
 
 
 def event_code(text: str) -> str:

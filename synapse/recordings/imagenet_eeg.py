@@ -1,8 +1,8 @@
 """ImageNet-EEG (Spampinato et al.): one `.pth` of trials, a split file, and caption files."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from synapse.recordings.pickles import read_pickle
 from synapse.recordings.settings import RecordingSettings
 from synapse.recordings.stimuli import Stimuli
 from synapse.trials import Trial
+from synapse_graph.messages import say
 
 SPLIT_FILE = "block_splits_by_image_all.pth"
 _WINDOW = slice(20, 460)
@@ -92,7 +93,11 @@ def read_imagenet_eeg(
             image, synset = stored["images"][item["image"]], stored["labels"][item["label"]]
             label, caption = CLASSES.get(synset, synset), captions[item["image"]]
             uncaptioned += caption is None
-            extra = {"split": name, "sfreq": 1000.0, "variant": f"ImageNet-EEG {path.stem}"}
+            extra: dict[str, Any] = {"split": name, "sfreq": 1000.0}
+            extra["variant"] = f"ImageNet-EEG {path.stem}"
+            if settings.channels:
+                eeg = eeg[_rows(settings.channels, len(eeg))]
+                extra["ch_names"] = list(settings.channels)
             trials.append(
                 Trial(
                     id=f"imagenet-eeg:{row:05d}",
@@ -109,9 +114,16 @@ def read_imagenet_eeg(
             f"{path} and {SPLIT_FILE} are not in ImageNet-EEG's layout of dataset, labels, images "
             f"and splits ({error!r})."
         ) from error
-    print(
+    say(
         f"{path.name}: {unusable} trials dropped for their length or for NaN; {uncaptioned} have "
-        "no caption file and take their class name.",
-        file=sys.stderr,
+        "no caption file and take their class name."
     )
     return trials
+
+
+def _rows(channels: Sequence[str], count: int) -> list[int]:
+    if not all(name.isdecimal() and 1 <= int(name) <= count for name in channels):
+        raise InputError(
+            f"ImageNet-EEG does not name its channels. Choose them by number, from 1 to {count}."
+        )
+    return [int(name) - 1 for name in channels]

@@ -1,17 +1,18 @@
 """Reading whichever layout a path holds."""
 
 import glob
-import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from synapse.errors import InputError
-from synapse.recordings.events import DEFAULT_NAME, Events, read_events
+from synapse.recordings.channels import without_triggers
+from synapse.recordings.events import Events, event_tables, merged
 from synapse.recordings.layouts import is_table, layout_of, subject_of
 from synapse.recordings.settings import RecordingSettings
 from synapse.trials import Trial
+from synapse_graph.messages import say
 
 Preparation = Mapping[str, Any]
 _STORED = {"channels", "low", "high", "start", "stop", "sfreq", "things_split"}
@@ -29,21 +30,22 @@ def read_recordings(
         stored = {name: value for name, value in preparation.items() if name != "events"}
         if "things_split" in settings.model_fields_set:
             del stored["things_split"]
+        stored["channels"] = without_triggers(stored["channels"])  # version 0.1.0 kept them
         settings = RecordingSettings.load(**settings.model_dump() | stored)
-        events = preparation["events"]
     layout, files = _find(paths)
     if layout == "recordings":
         from synapse.recordings.continuous import read_continuous
 
-        files = [file for file in files if settings.wants(subject_of(file))]
-        events = events if events and not settings.events else _event_table(paths, settings)
-        trials = read_continuous(files, events, settings)
+        files = {file: top for file, top in files.items() if settings.wants(subject_of(file))}
+        tables = event_tables(files, settings.events, (preparation or {}).get("events"))
+        trials = read_continuous(tables, settings)
+        events = merged(table.events for table in tables.values())
     else:
         from synapse.recordings.imagenet_eeg import read_imagenet_eeg
         from synapse.recordings.things_eeg2 import read_things_eeg2
 
         read = read_imagenet_eeg if layout == "ImageNet-EEG" else read_things_eeg2
-        trials = read(files, _files_in([_folder(path) for path in paths]), settings)
+        trials = read(list(files), _files_in([_folder(path) for path in paths]), settings)
     _report(trials, layout, paths, settings)
     used = settings.model_dump(mode="json", include=_STORED)
     return trials, used | {"channels": trials[0].extra.get("ch_names", []), "events": events}
@@ -64,7 +66,8 @@ def _files_in(folders: Sequence[Path]) -> list[Path]:
     )
 
 
-def _find(paths: Sequence[Path]) -> tuple[str, list[Path]]:
+def _find(paths: Sequence[Path]) -> tuple[str, dict[Path, Path]]:
+    """The layout, and its files, each with the widest of the named folders that it is in."""
     found: dict[Path, str] = {}
     for path in paths:
         if not path.exists():
@@ -76,10 +79,7 @@ def _find(paths: Sequence[Path]) -> tuple[str, list[Path]]:
             if layout := layout_of(file):
                 found[file] = layout
             elif is_table(file) and "events." not in file.name.lower():
-                print(
-                    f"{file.name}: skipped, since it is not a recording with markers.",
-                    file=sys.stderr,
-                )
+                say(f"{file.name}: skipped, since it is not a recording with markers.")
     layouts = sorted(set(found.values()))
     if not layouts:
         raise InputError(
@@ -88,17 +88,15 @@ def _find(paths: Sequence[Path]) -> tuple[str, list[Path]]:
         )
     if len(layouts) > 1:
         raise InputError(f"{paths[0]} mixes {' and '.join(layouts)}. Name the files to read.")
-    return layouts[0], list(found)
+    widest = sorted(filter(Path.is_dir, paths), key=lambda folder: len(folder.parts))
+    return layouts[0], {
+        file: next((top for top in widest if _is_below(file, top)), file.parent) for file in found
+    }
 
 
-def _event_table(paths: Sequence[Path], settings: RecordingSettings) -> Events:
-    beside = _folder(paths[0]) / DEFAULT_NAME
-    if not (settings.events or beside.is_file()):
-        raise InputError(
-            "Recordings need a table with the columns code, label and caption. "
-            f"Give it with --events or SYNAPSE_EVENTS, or save it as {beside}."
-        )
-    return read_events(settings.events or beside)
+def _is_below(file: Path, folder: Path) -> bool:
+    inside = file != folder and file.is_relative_to(folder)  # an MFF recording is a folder
+    return inside and ".." not in file.relative_to(folder).parts
 
 
 def _report(
@@ -118,8 +116,7 @@ def _report(
     n_chans, n_times = trials[0].eeg.shape
     channels = trials[0].extra.get("ch_names", ())
     names = f" ({', '.join(channels)})" if 0 < len(channels) <= 16 else ""
-    print(
+    say(
         f"Found {layout}: kept {len(trials):,} trials of {n_chans} channels{names} x {n_times} "
-        f"samples; {trials[0].extra['variant']}{counts}.",
-        file=sys.stderr,
+        f"samples; {trials[0].extra['variant']}{counts}."
     )

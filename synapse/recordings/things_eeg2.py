@@ -1,7 +1,6 @@
 """THINGS-EEG2 (Gifford et al.) in its official, ATM and UBP layouts. Repeats are averaged."""
 
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from synapse.errors import InputError
+from synapse.recordings.channels import eeg_rows
 from synapse.recordings.layouts import THINGS_FILES, subject_of
 from synapse.recordings.pickles import read_pickle
 from synapse.recordings.settings import RecordingSettings
 from synapse.recordings.stimuli import Stimuli
 from synapse.trials import Trial
+from synapse_graph.messages import say
 
 METADATA = "image_metadata.npy"
 _TRAINING_EXEMPLARS = 5  # the cross-exemplar split tests on each concept's next image
@@ -26,6 +27,7 @@ class _Block:
     """One subject's training or test file."""
 
     eeg: np.ndarray  # (images, repeats, channels, samples)
+    channels: list[int]  # the rows to keep
     images: list[str]
     concepts: list[str]
     about: dict[str, Any]
@@ -44,7 +46,7 @@ def read_things_eeg2(
         raise InputError(f"A subject of THINGS-EEG2 is there twice, in {folders}. Name one folder.")
     stimuli, trials = Stimuli(nearby), []
     for turn, path in enumerate(paths):
-        block, subject = _read_block(path, nearby), subject_of(path)
+        block, subject = _read_block(path, nearby, settings.channels), subject_of(path)
         splits = [THINGS_FILES[path.name]] * len(block.images)
         if settings.things_split == "cross-exemplar":
             splits = list(_cross_exemplar(block.images, turn, len(paths)))
@@ -52,7 +54,7 @@ def read_things_eeg2(
         for row, (image, split) in enumerate(zip(block.images, splits, strict=True)):
             if not split or not settings.includes(split):
                 continue
-            eeg = block.eeg[row].mean(0, dtype=np.float32)
+            eeg = block.eeg[row].mean(0, dtype=np.float32)[block.channels]
             if not np.isfinite(eeg).all():
                 raise InputError(f"{path}: the trials of {image} hold NaN or infinity.")
             caption = stimuli.caption(image)
@@ -68,10 +70,9 @@ def read_things_eeg2(
                     extra=block.about | {"split": split} | stimuli.image(image),
                 )
             )
-        print(
+        say(
             f"{path}: {block.about['variant']}, {settings.things_split} split; {uncaptioned} "
-            "trials have no caption file and take their concept's name.",
-            file=sys.stderr,
+            "trials have no caption file and take their concept's name."
         )
         del block
     return trials
@@ -92,7 +93,7 @@ def _cross_exemplar(images: Sequence[str], turn: int, subjects: int) -> Iterator
             yield ""
 
 
-def _read_block(path: Path, nearby: Sequence[Path]) -> _Block:
+def _read_block(path: Path, nearby: Sequence[Path], channels: Sequence[str]) -> _Block:
     stored = read_pickle(path)
     try:
         ch_names, times = list(map(str, stored["ch_names"])), np.asarray(stored["times"], float)
@@ -122,8 +123,9 @@ def _read_block(path: Path, nearby: Sequence[Path]) -> _Block:
         layout = "ATM"
     variant = f"THINGS-EEG2 {layout}, {sfreq} Hz from {round(times[0], 2) + 0:g} s"
     names = [re.sub(r"^\d+_|\d$", "", str(concept)).replace("_", " ") for concept in concepts]
-    about = {"ch_names": ch_names, "sfreq": float(sfreq), "variant": variant}
-    return _Block(eeg, [file.stem for file in files], names, about)
+    rows = eeg_rows(ch_names, channels, str(path))
+    about = {"ch_names": [ch_names[row] for row in rows], "sfreq": float(sfreq), "variant": variant}
+    return _Block(eeg, rows, [file.stem for file in files], names, about)
 
 
 def _metadata(path: Path, nearby: Sequence[Path]) -> Path:

@@ -81,7 +81,7 @@ def test_imagenet_eeg_needs_one_variant_and_its_split_file():
 
 
 def write_things(layout, times=None):
-    """Two subjects. The mean of an image's repeats is its row number plus a wave."""
+    """Two subjects. The mean of an image's repeats is its row number plus a wave, beside `stim`."""
     metadata = {}
     n_times = 100 if layout == "official" else 250
     if times is None:
@@ -93,7 +93,9 @@ def write_things(layout, times=None):
         metadata |= {f"{part}_img_files": files, f"{part}_img_concepts": folders}
         means = np.arange(len(files))[:, None, None, None] + np.sin(np.arange(n_times))
         eeg = means + np.array([-3, -1, 1, 3])[:, None, None] + np.zeros((2, 1))
-        about = {"ch_names": ["O1", "O2"], "times": times}
+        numbers = np.broadcast_to(1000.0 + means.round(), (len(files), 4, 1, n_times))
+        eeg = np.concatenate([eeg + np.array([[-0.25], [0.25]]), numbers], axis=2)
+        about = {"ch_names": ["O1", "O2", "stim"], "times": times}
         for subject in map(Path, ("sub-01", "sub-02")):
             subject.mkdir(exist_ok=True)
             path = subject / f"preprocessed_eeg_{part.replace('train', 'training')}.npy"
@@ -140,6 +142,29 @@ def test_things_eeg2_in_each_layout_with_both_splits(layout, variant, capsys):
         ("train", "ice cream"): 10,
         ("test", "yak"): 1,
     }
+
+
+@pytest.mark.parametrize("layout", ["official", "ATM", "UBP"])
+def test_things_eeg2_leaves_out_the_trigger_and_honours_channels(layout):
+    write_things(layout)
+    both, one = read()[0], read(channels="o2")[0]
+    assert (both.extra["ch_names"], both.eeg.shape[0]) == (["O1", "O2"], 2)
+    assert both.eeg.max() < 2
+    assert (one.extra["ch_names"], one.eeg.tolist()) == (["O2"], both.eeg[1:].tolist())
+    with pytest.raises(InputError, match="stim is a trigger channel"):
+        read(channels="O1,stim")
+    first_release = {"channels": ["O2", "stim"], "things_split": "zero-shot", "events": {}}
+    trials, _ = read_recordings([Path()], RecordingSettings.load(), first_release)
+    assert trials[0].extra["ch_names"] == ["O2"]
+
+
+def test_imagenet_eeg_s_channels_are_chosen_by_number():
+    write_imagenet()
+    [trial, *_], preparation = read_recordings([Path()], RecordingSettings.load(channels="2"))
+    assert (trial.eeg.shape, preparation["channels"]) == ((1, 440), ["2"])
+    for channels in ("Oz", "3", "0"):
+        with pytest.raises(InputError, match="by number, from 1 to 2"):
+            read(channels=channels)
 
 
 def test_things_eeg2_times_are_checked_against_the_data():

@@ -242,3 +242,63 @@ def test_from_real_muse_recordings_to_captions(cli, clip, data):
     assert len(records) == 199
     assert np.mean([record["label"] == record["true_label"] for record in records]) > 0.58
     assert np.mean([record["true_label"] in record["caption"] for record in records]) > 0.55
+
+
+SWAPPED = "code,label,caption\n2,house,A red house.\n1,face,A smiling face.\n"
+
+
+def write_subjects(*tables):
+    """A recording for each table, one folder below it. None leaves a subject without a table."""
+    for number, table in enumerate(tables, 1):
+        Path(f"data/sub-0{number}/eeg").mkdir(parents=True)
+        Path(f"data/sub-0{number}/eeg/run.csv").write_text(headset(microvolts() * number))
+        if table:
+            Path(f"data/sub-0{number}/events.csv").write_text(table)
+
+
+def first_labels(*paths, preparation=None, **settings):
+    paths = list(map(Path, paths))
+    trials, _ = read_recordings(paths, RecordingSettings.load(**settings), preparation)
+    return [trial.true_label for trial in trials[::20]]
+
+
+def test_each_recording_takes_the_nearest_table_within_the_named_folder(capsys):
+    write_subjects(EVENTS, SWAPPED, None)
+    assert first_labels("data/sub-01", "data/sub-02") == ["house", "face"]
+    assert f"20 trials; events from {Path('data/sub-02/events.csv')}" in capsys.readouterr().err
+    assert first_labels(".") == first_labels(Path.cwd()) == ["house", "face", "house"]
+    assert first_labels("data", events="data/sub-02/events.csv") == ["face"] * 3
+    assert first_labels("data", subjects="2") == ["face"]
+    for paths in (["data"], ["data/sub-01", "data/sub-03"], ["data/sub-02/eeg/run.csv"]):
+        with pytest.raises(InputError, match=r"sub-0[23].eeg.run\.csv needs a table"):
+            first_labels(*paths)
+
+
+def test_a_front_end_s_table_is_the_last_resort_and_only_if_codes_keep_their_meaning():
+    write_subjects(EVENTS, SWAPPED, None, EVENTS)
+
+    def trained_on(*paths):
+        return read_recordings(list(map(Path, paths)), RecordingSettings.load())[1]
+
+    alike, mixed = (
+        trained_on("data/sub-01", "data/sub-04"),
+        trained_on("data/sub-01", "data/sub-02"),
+    )
+    assert first_labels("data/sub-02", preparation=alike) == ["face"]
+    assert first_labels("data/sub-02", preparation=mixed) == ["face"]
+    assert first_labels("data/sub-03", "data/sub-04", preparation=alike) == ["house", "house"]
+    assert first_labels("data/sub-03", preparation=mixed, events="events.csv") == ["house"]
+    for path, preparation in [("data/sub-03", mixed), ("data", alike)]:
+        with pytest.raises(InputError, match=r"sub-03.* meaning varies"):
+            first_labels(path, preparation=preparation)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("Trigger2", "eeg"), ("DIN1", "stim")])
+def test_a_trigger_channel_is_never_taken_for_eeg(name, kind):
+    recording = raw()
+    info = mne.create_info([name], 256, kind)
+    recording.add_channels([mne.io.RawArray(np.zeros((1, recording.n_times)), info)])
+    recording.save("a_raw.fif")
+    assert_right(read("a_raw.fif"))
+    with pytest.raises(InputError, match=f"{name} is a trigger channel"):
+        read("a_raw.fif", channels=f"TP9,{name}")
