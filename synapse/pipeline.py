@@ -49,7 +49,7 @@ class Pipeline:
         return other
 
     def pinned(self) -> Self:
-        """A pipeline for one run, which keeps the vocabulary and the front end that it first uses."""
+        """A pipeline for one run, which keeps the vocabulary and front end that it first uses."""
         other = self.replace()
         other._pinned = {} if self._pinned is None else self._pinned
         return other

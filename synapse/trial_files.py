@@ -8,11 +8,12 @@ from typing import Any
 
 import orjson
 
+from synapse.arrays import read_arrays, read_parquet
 from synapse.errors import InputError
 from synapse.outputs import writing_file
 from synapse.trial_ids import with_ids
-from synapse.trials import FIELDS, Trial, as_trial, field_name
-from synapse_ingest.tables import json_lines, open_bytes, seekable, table_rows
+from synapse.trials import FIELDS, Trial, as_trial, field_name, is_missing
+from synapse_ingest.tables import json_lines, open_bytes, table_rows
 
 Rows = Iterable[tuple[int, Mapping[str, Any]]]
 
@@ -74,19 +75,21 @@ def _gather_numbered(names: list[str], rows: Iterable[tuple[int, Sequence[Any]]]
     for number, cells in rows:
         row = {name: cells[at] for name, at in single.items()}
         for field, positions in lists.items():
-            items = [cells[at] for at in positions if cells[at] not in ("", None)]
-            row[field] = items if field == "keywords" else "; ".join(map(str, items))
+            row[field] = _joined([cells[at] for at in positions], field)
         yield number, row
 
 
-def _parquet_rows(stream: io.BufferedReader, path: Path | str) -> Rows:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+def _joined(cells: list[Any], field: str) -> list[Any] | str | None:
+    """A blank cell keeps its place, so that nothing after it moves up."""
+    if all(map(is_missing, cells)):
+        return None
+    if field == "keywords":
+        return ["" if is_missing(cell) else cell for cell in cells]
+    return ";".join("nan" if is_missing(cell) else str(cell) for cell in cells).replace(",", ".")
 
-    try:
-        table = pq.ParquetFile(seekable(stream)).read()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is a truncated or damaged Parquet file.") from error
+
+def _parquet_rows(stream: io.BufferedReader, path: Path | str) -> Rows:
+    table = read_parquet(stream, path)
     columns = [_parquet_cells(column) for column in table.columns]
     return _gather_numbered(table.column_names, enumerate(zip(*columns, strict=True), 1))
 
@@ -96,34 +99,6 @@ def _parquet_cells(column: Any) -> list[Any]:
         return list(column.to_pylist())
     cells = column.to_numpy()  # views of the column, where Python lists would be far larger
     return [cell if cell is None or cell.dtype != object else list(cell) for cell in cells]
-
-
-def read_arrays(stream: io.BufferedReader, path: Path | str) -> dict[str, Any]:
-    """The arrays of an open NPZ file. Nothing is unpickled, since that can run code."""
-    import zipfile
-    import zlib
-
-    import numpy as np
-
-    try:
-        with np.lib.npyio.NpzFile(seekable(stream), allow_pickle=False) as archive:
-            members = archive.zip.namelist() if archive.zip else []
-            all_arrays = all(name.endswith(".npy") for name in members)
-            arrays = dict(archive) if all_arrays else {}
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-        if "Object arrays" in str(error):
-            raise InputError(
-                f"{path} holds Python objects, which are unsafe to load. "
-                "Save text as np.array(values, dtype=str), and numbers as floats."
-            ) from None
-        raise InputError(
-            f"{path} is truncated, damaged or not NPZ. Write it with np.savez(path, name=array)."
-        ) from error
-    if not all_arrays:
-        raise InputError(
-            f"{path} is a workbook or another archive, not NPZ. Save a sheet as CSV UTF-8."
-        )
-    return {n: np.strings.decode(a) if a.dtype.kind == "S" else a for n, a in arrays.items()}
 
 
 def _npz_rows(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:

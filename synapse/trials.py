@@ -194,7 +194,8 @@ def _scores(value: Any, name: str) -> list[float] | str:
 
 def _pair_keywords_with_scores(fields: dict[str, Any]) -> None:
     """A blank keyword, such as the padding of an array, goes with the score in its place."""
-    places, scores = fields.get("keywords") or [], fields.get("scores") or []
+    places = fields.get("keywords") or []
+    scores: Any = fields.get("scores") or []
     words = places if all(places) else [word for word in places if word]
     if isinstance(scores, str):
         is_one = len(words) == 1 and re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", scores)
@@ -225,7 +226,7 @@ def _are_ranks(scores: list[float]) -> bool:
 
 
 def _require_best_first(words: list[str], scores: list[float]) -> None:
-    """Rising scores may be distances, or a list that is worst first. Either guess could be wrong."""
+    """Rising scores may be distances, or a list that is worst first, so neither is guessed."""
     if scores != sorted(scores, reverse=True):
         at = next(at for at in range(len(scores)) if scores[at] < scores[at + 1])
         raise InputError(

@@ -15,6 +15,7 @@ _TYPED_ITEM = re.compile(
     rf"""(?:"([^"]*)"|'([^']*)'|“([^“”]*)”|‘([^‘’]*)’)(?= *(?:[{_SEPARATORS}]|$)| +["“])"""
     rf"|([^\s{_SEPARATORS}][^{_SEPARATORS}]*)"
 )
+_BLANK_ITEM = re.compile(r"([,;|]\s*)(?=[,;|])")
 _ABRIDGED = "was abridged with '...' when it was printed. Save it with .tolist(), or as NPZ."
 
 
@@ -56,7 +57,10 @@ def _unescape(literal: str) -> str:
 
 
 def split_numbers(text: str, name: str) -> list[float] | list[list[float]]:
-    """The numbers of ``0.5, 0.25``, ``0,5; 0,25`` or ``[0.5  0.25]``, or rows of such lists."""
+    """The numbers of ``0.5, 0.25``, ``0,5; 0,25`` or ``[0.5  0.25]``, or rows of such lists.
+
+    A blank between two separators is NaN, so that the numbers after it keep their places.
+    """
     text = text.strip()
     if "..." in text:
         raise InputError(f"{name} {_ABRIDGED}")
@@ -70,6 +74,7 @@ def split_numbers(text: str, name: str) -> list[float] | list[list[float]]:
 def _flat_numbers(text: str, name: str) -> list[float]:
     if "(" in text:
         text = re.sub(r"np\.\w+\(|[()]", "", text)
+    text = _BLANK_ITEM.sub(r"\1nan", f";{text}".rstrip(",;| "))
     items = text.replace(", ", " ").replace(";", " ").replace("|", " ").split()
     if "." in text or len(items) == 1:  # so its commas are not decimal commas
         items = " ".join(items).replace(",", " ").split()

@@ -1,14 +1,15 @@
 """Equation 1: from a latent to its top keywords."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from synapse.arrays import unpack_arrays
 from synapse.errors import InputError
-from synapse.trial_files import read_arrays
-from synapse_ingest.tables import open_bytes
+from synapse_ingest.tables import open_bytes, seekable
 
 _LATENTS_PER_PRODUCT = 2048
 
@@ -16,13 +17,16 @@ _LATENTS_PER_PRODUCT = 2048
 class Vocabulary:
     """The frozen matrix V: `words` (n,) and their unit `vectors` (n, d)."""
 
-    def __init__(self, words: Sequence[str], vectors: np.ndarray) -> None:
+    def __init__(
+        self, words: Sequence[str], vectors: np.ndarray, sha256: str | None = None
+    ) -> None:
         if vectors.ndim != 2 or len(vectors) != len(words) or not len(words):
             raise InputError(
                 f"A vocabulary needs one vector a word, but this has {len(words)} words "
                 f"and vectors of shape {vectors.shape}."
             )
         self.words = list(words)
+        self.sha256 = sha256  # of the NPZ that it was read from
         self.vectors = _unit(vectors)
         if (bad := np.flatnonzero(~np.isfinite(self.vectors).all(axis=1))).size:
             raise InputError(f"The vocabulary's vector for '{words[bad[0]]}' is all zero or NaN.")
@@ -31,7 +35,10 @@ class Vocabulary:
     def load(cls, path: str | Path) -> Self:
         """Read an NPZ file with the arrays `word` and `vector`."""
         with open_bytes(path) as stream:
-            arrays = {name.lower(): array for name, array in read_arrays(stream, path).items()}
+            file: Any = seekable(stream)
+            arrays = {name.lower(): array for name, array in unpack_arrays(file, path).items()}
+            file.seek(0)
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         try:
             words, vectors = arrays["word"].astype(str), arrays["vector"].astype(np.float32)
         except (KeyError, ValueError) as error:
@@ -39,7 +46,7 @@ class Vocabulary:
                 f"{path} is not a vocabulary: it should hold the arrays `word` (strings) and "
                 f"`vector` (numbers), and it holds {', '.join(arrays)}."
             ) from error
-        return cls(words.ravel().tolist(), vectors)
+        return cls(words.ravel().tolist(), vectors, sha256)
 
     def top(
         self, latents: Sequence[np.ndarray] | np.ndarray, k: int

@@ -127,3 +127,9 @@ def test_help_imports_nothing_heavy():
 
 def test_every_public_name_resolves():
     assert all(getattr(synapse, name) for name in synapse.__all__)
+
+
+def test_a_repeated_keyword_is_shown_with_its_best_score(sample, cli, tmp_path):
+    (tmp_path / "t.csv").write_text('keywords,scores\n"moss, forest, moss","0.9, 0.5, 0.1"\n')
+    rows = [line.split()[:2] for line in cli("denoise", "--input", "t.csv").out.splitlines()]
+    assert rows[2:4] == [["moss", "0.900"], ["forest", "0.500"]]

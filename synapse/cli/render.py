@@ -15,7 +15,8 @@ def verdict(record: Record, word: str) -> str:
 
 def denoised(record: Record) -> str:
     """A table of the words in rank order, then the facts."""
-    scores = dict(zip(record.get("keywords", []), record.get("scores", []), strict=False))
+    pairs = list(zip(record.get("keywords", []), record.get("scores", []), strict=False))
+    scores = dict(reversed(pairs))  # a repeated word has the score of its best rank
     width = max((len(printable(word)) for word in ["word", *record["degree"]]), default=0)
     lines = [f"Trial {printable(record['id'])}"] if "id" in record else []
     lines.append(f"{'word':{width}}{'   score' if scores else ''}  degree  verdict")

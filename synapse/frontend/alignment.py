@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from synapse.arrays import read_arrays
 from synapse.embeddings import embed_images, embed_texts
 from synapse.errors import InputError
 from synapse.frontend.settings import FrontendSettings
 from synapse.frontend.signals import Signal
 from synapse.training import SCORE
-from synapse.trial_files import read_arrays
 from synapse.trials import Trial
 from synapse_ingest.tables import open_bytes
 

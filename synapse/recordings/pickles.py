@@ -13,6 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from synapse.arrays import require_unpackable
 from synapse.errors import InputError
 
 _OLD_TORCH_MAGIC = 0x1950A86A20F9469CFC6C
@@ -71,9 +72,9 @@ def read_pickle(path: Path) -> dict[str, Any]:
     """A dict that `np.save`, `pickle.dump` or `torch.save` wrote. Tensors are memory-mapped."""
     with path.open("rb") as file:
         try:
-            content = _load(file, np.asarray(np.memmap(path, np.uint8, "r")))
+            content = _load(file, np.asarray(np.memmap(path, np.uint8, "r")), path)
             return dict(content.item() if isinstance(content, np.ndarray) else content)
-        except MemoryError:
+        except (MemoryError, InputError):
             raise
         except Exception as error:  # a damaged pickle can raise anything
             raise InputError(
@@ -81,10 +82,14 @@ def read_pickle(path: Path) -> dict[str, Any]:
             ) from error
 
 
-def _load(file: IO[bytes], whole: np.ndarray) -> Any:
+def _load(file: IO[bytes], whole: np.ndarray, path: Path) -> Any:
     start = whole[:6].tobytes()
     if start.startswith(b"PK"):
-        return _load_torch_archive(zipfile.ZipFile(file), whole)
+        archive = zipfile.ZipFile(file)
+        # What is stored as it is gets memory-mapped, at any size.
+        packed = [e for e in archive.infolist() if e.compress_type != zipfile.ZIP_STORED]
+        require_unpackable(sum(entry.file_size for entry in packed), len(whole), path)
+        return _load_torch_archive(archive, whole)
     if start == np.lib.format.MAGIC_PREFIX:
         np.lib.format.read_magic(file)
         if not np.lib.format.read_array_header_1_0(file)[2].hasobject:

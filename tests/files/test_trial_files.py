@@ -167,3 +167,35 @@ def test_real_trials(data):
     lists = read_trials(data / "things_eeg2/keyword_trials.jsonl.gz")
     assert (len(latents), latents[0].latent.shape) == (200, (1024,))
     assert (len(lists), {len(trial.scores) for trial in lists}) == (2400, {15})
+
+
+@pytest.mark.parametrize(("cells", "place"), [(",2,3", 1), ("1, ,3", 2), ("1,2,", 3)])
+def test_a_blank_in_a_latent_is_refused_and_never_closed_up(cells, place):
+    name = saved(f"latent_0,latent_1,latent_2\n{cells}\n")
+    pd.read_csv(name, skipinitialspace=True).to_parquet("trials.parquet")
+    for path in (name, "trials.parquet"):
+        with pytest.raises(InputError, match=f"latent holds .* a blank, at place {place}"):
+            read_trials(path)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("dog;;cat;0.9;0.5;0.1", {"dog": 0.9, "cat": 0.1}),
+        ("dog;;cat;0,9;;0,1", {"dog": 0.9, "cat": 0.1}),
+        (";dog;;;0,9;", {"dog": 0.9}),
+        ("dog;;;0,05;;", {"dog": 0.05}),
+        ("dog;cat;;1;0,5;", {"dog": 1, "cat": 0.5}),
+        ("dog;;cat;0.9;0.5;", "score of 'cat' is blank"),
+        ("dog;cat;;;0.9;0.5", "score of 'dog' is blank"),
+    ],
+)
+def test_a_numbered_keyword_gets_the_score_of_its_own_number(cells, expected):
+    name = saved(f"keyword_1;keyword_2;keyword_3;score_1;score_2;score_3;latent_1\n{cells};\n")
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            read_trials(name)
+    else:
+        [trial] = read_trials(name)
+        assert dict(zip(trial.keywords, trial.scores, strict=True)) == expected
+        assert trial.latent is None

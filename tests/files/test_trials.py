@@ -152,3 +152,41 @@ def test_any_json_value_is_accepted_or_refused_cleanly(name, value):
     except InputError:
         return
     assert repr(as_trial(trial)) == repr(trial)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "scores", "expected"),
+    [
+        ("a", "0,05", [0.05]),
+        ("a", "-1,5E-02", [-0.015]),
+        ("a, b", "5,1", [5, 1]),
+        ("a,,b", "0.9,,0.1", [0.9, 0.1]),
+        ("a, b", "0,9; 0,1;", [0.9, 0.1]),
+        (["a", "", "b"], [0.9, None, 0.1], [0.9, 0.1]),
+        (["a", "b", ""], [-2, -3, 0], [-2, -3]),
+        ("a, b, c", [0.5, 0.5, 0.5], [0.5, 0.5, 0.5]),
+        ("a, b, c", [3, 2, 1], [3, 2, 1]),
+        ("a, b, c", [1, 2, 3], None),
+        ("a, b, c", "0, 1, 2", None),
+        (["a", "", "c"], [1, None, 3], None),
+    ],
+)
+def test_scores_stay_with_their_keywords_and_ranks_are_no_scores(keywords, scores, expected):
+    trial = as_trial({"keywords": keywords, "scores": scores})
+    assert (trial.keywords[0], trial.scores) == ("a", expected)
+
+
+@pytest.mark.parametrize("scores", [[0.1, 0.5, 0.9], [0.9, 0.1, 0.5], [2, 1, 3], [0, 1, 1], [0, 1]])
+def test_scores_that_rise_are_refused_with_both_ways_out(scores):
+    with pytest.raises(InputError, match=r"rises from '[ab]'.*Sort both.*distances"):
+        as_trial({"keywords": ["a", "b", "c"][: len(scores)], "scores": scores})
+
+
+def test_an_earlier_run_s_record_keeps_its_rising_scores():
+    assert as_trial({"keywords": "a, b", "scores": [0.1, 0.9], "kept": ["a"]}).scores == [0.1, 0.9]
+
+
+@pytest.mark.parametrize("latent", ["1,,3", "1; ;3", "[1, , 3]", ",2,3"])
+def test_a_blank_in_a_typed_latent_is_refused(latent):
+    with pytest.raises(InputError, match="a blank, at place"):
+        as_trial({"latent": latent})
