@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from synapse.evaluation.intervals import Design
-from synapse.evaluation.scoring import RUN, Scores
+from synapse.evaluation.scoring import PRUNING, RUN, Scores
 
 
 def estimate(scores: Scores, design: Design) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def _estimates(
         {"metrics": {}, "intervals": {}, "trials_scored": {}, "controls": {}} for _ in groups
     ]
     for (metric, condition), column in scores.items():
-        values = column if condition == RUN else scores[metric, RUN] - column
+        values = _values(scores, metric, condition)
         known = (chosen[~np.isnan(values[chosen])] for chosen in groups)
         scored = {at: chosen for at, chosen in enumerate(known) if len(chosen)}
         estimates = design.estimates(values, list(scored.values())) if scored else []
@@ -57,7 +57,25 @@ def _estimates(
                 }
     for result in results:
         _raise_to_chance(result["controls"], are_classes)
+        _discount_chance(result["controls"])
     return results
+
+
+def _values(scores: Scores, metric: str, condition: str) -> np.ndarray:
+    """The run's scores, or its gains over a control."""
+    own, column = scores[metric, RUN], scores[metric, condition]
+    for control, shuffled in PRUNING.items():
+        if condition == shuffled:
+            return np.asarray(own - scores[metric, control] - (scores[metric, "shuffled"] - column))
+    return own if condition == RUN else own - column
+
+
+def _discount_chance(controls: dict[str, Any]) -> None:
+    """Pruning gains on noise too, by favouring common words. Its gain must hold net of that."""
+    for control, shuffled in PRUNING.items():
+        for metric, net in controls.pop(shuffled, {}).items():
+            if interval := controls[control][metric]["interval"]:
+                interval[0] = min(interval[0], net["interval"][0])
 
 
 def _raise_to_chance(controls: dict[str, Any], one_class: bool) -> None:

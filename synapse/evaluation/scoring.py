@@ -15,6 +15,8 @@ from synapse.evaluation.rows import Row
 from synapse.evaluation.shuffling import shuffled_donors
 
 RUN = "run"
+# Each control of pruning, and the same on shuffled lists.
+PRUNING = {"truncation": "shuffled_truncation", "unpruned": "shuffled_unpruned"}
 
 # (metric, RUN or a control) -> (trials,), from 0 to 100, and NaN where a trial is not scored
 Scores = dict[tuple[str, str], np.ndarray]
@@ -126,7 +128,9 @@ def _score(
         own, strata = dealt[RUN][0], codes([rows[i].stratum for i in scored])
         spare = 0 if scorer.is_costly else _SPARE_PAIRS
         donors = shuffled_donors(np.unique(own, return_inverse=True)[1], truth, strata, spare, seed)
-        dealt["shuffled"] = own[donors]
+        for name, shuffled in ({RUN: "shuffled"} | PRUNING).items():
+            if name in dealt:
+                dealt[shuffled] = dealt[name][0][donors]
 
     pairs = {name: output * len(targets) + truth for name, output in dealt.items()}
     distinct = np.unique(np.concatenate(list(pairs.values())))

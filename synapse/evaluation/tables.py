@@ -1,6 +1,5 @@
 """What a summary says, as the tables and notes that the terminal and the report both show."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -211,13 +210,17 @@ def _breakdown(kind: str, groups: Summary, summary: Summary, ranked: bool) -> Ta
     gains = {name: g["controls"].get("shuffled", {}).get(lead) for name, g in groups.items()}
     order = list(groups)
     if ranked:
-        order.sort(key=lambda name: -entry["gain"] if (entry := gains[name]) else math.inf)
+        order.sort(key=lambda name: -groups[name]["metrics"].get(lead, -1))
     table = Table(f"By {kind.lower()}", [kind, "Trials", TITLES[lead], "Shuffled", GAIN])
     for name in order:
         entry, group = gains[name], groups[name]
-        control: list[Cell] = [entry["score"], Gain.of(entry)] if entry else [None, None]
+        gain = Gain.of(entry) if entry and entry["interval"] else None
         trials = group["trials_scored"].get(lead, 0)
-        table.rows.append([name, trials, group["metrics"].get(lead), *control])
+        table.rows.append(
+            [name, trials, group["metrics"].get(lead), entry and entry["score"], gain]
+        )
     table.ranked = ranked
     table.note = f"The intervals are widened to hold for all {len(groups):,} rows at once."
+    if not all(row[-1] for row in table.rows):
+        table.note += " Where there are too few trials or stimuli to tell, no gain is given."
     return table

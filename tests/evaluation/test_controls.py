@@ -210,3 +210,12 @@ def test_simulated_designs_show_no_false_gain_and_recover_a_planted_one(name):
     counts = measure(DESIGNS[name], runs=20, metrics="content,labels")
     assert all(counts[table] <= 3 for table in TABLES)
     assert counts["held"] >= 17
+
+
+def test_pruning_that_only_favours_common_words_shows_no_gain():
+    lists = {"keywords": lambda n, _: [f"rare{n}", "photograph"], "kept": lambda *_: ["photograph"]}
+    controls = evaluate(classified(face_or_house(50, 25), **lists)).summary["controls"]
+    for control in ("truncation", "unpruned"):
+        entry = controls[control]["keyword_precision"]
+        assert entry["gain"] >= 50
+        assert entry["interval"][0] <= 0

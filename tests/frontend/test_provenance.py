@@ -11,6 +11,7 @@ import pytest
 from synapse import InputError, read_run, read_trials
 from synapse.frontend import load_frontend
 from synapse.frontend.train import train_frontend
+from synapse.frontend.verdict import describe_validation
 from synapse.trial_files import write_trials
 
 
@@ -136,3 +137,12 @@ def test_training_ends_with_accuracy_beside_chance(capsys, eeg_trials, eeg_front
         ]
         train_frontend(noise, field, quick(epochs=3))
         assert "has learnt nothing" in capsys.readouterr().err
+
+
+def test_a_model_that_names_one_class_alone_is_called_out(eeg_trials, eeg_frontend):
+    frontend = load_frontend(eeg_frontend)
+    encoded = frontend.apply(eeg_trials[72:])
+    stuck = [replace(trial, label="face", latent=encoded[0].latent) for trial in encoded]
+    _, accuracy, *_, conclusion = describe_validation(frontend, stuck)
+    assert accuracy == "Accuracy, calling every trial face: 50.0% (chance 50.0%)."
+    assert "has learnt nothing" in conclusion
