@@ -57,7 +57,7 @@ def ablation_tables(summary: Summary, plotted: int = 1) -> list[Table]:
     full = variants[FULL]
     scored = [name for name in TITLES if name in full["metrics"]]
     keywords = [name for name in scored if name in FAMILIES["keywords"]]
-    captions = [name for name in scored if name not in keywords]
+    captions = [name for name in scored if name not in (*keywords, *FAMILIES["labels"])]
     telling = [name for name in lead_metrics(full) if name in captions]
     failed = [
         {"id": f"{name}: {failure['id']}", "error": failure["error"]}
@@ -84,7 +84,7 @@ def _captions(variants: Summary, metrics: list[str]) -> Table:
         if entries := variants[FULL]["controls"].get(control):
             scores = [entries.get(metric, {}).get("score") for metric in metrics]
             table.rows.append([f"({control.replace('_', '-')})", *scores])
-    notes = ["▲ and ▼ mark a difference from full whose 95% interval excludes zero."]
+    notes = ["▲ and ▼ mark a difference from full that holds at 95% over all the variants."]
     if same := [f"{name} = {v['same_as']}" for name, v in variants.items() if v["same_as"]]:
         notes.append(f"On these trials some variants cannot differ: {', '.join(same)}.")
     if judged := [variant["judge"] for variant in variants.values() if "judge" in variant]:
@@ -94,11 +94,13 @@ def _captions(variants: Summary, metrics: list[str]) -> Table:
 
 
 def _differences(variants: Summary, metric: str) -> Table:
-    table = Table(f"{TITLES[metric]}, against full", ["Variant", "What it is", GAIN])
+    header = ["Variant", "What it is", "Trials", "Its score", "Full's", GAIN]
+    table = Table(f"{TITLES[metric]}, against full, on the trials that both scored", header)
     for name, variant in variants.items():
         if entry := _against_full(variant, metric):
             same = f" (same as {variant['same_as']})" if variant["same_as"] else ""
-            table.rows.append([name, variant["description"] + same, Gain.of(entry)])
+            paired = entry["trials"], entry["score"] + entry["gain"], entry["score"]
+            table.rows.append([name, variant["description"] + same, *paired, Gain.of(entry)])
     return table
 
 
