@@ -11,7 +11,7 @@ _PICTURE_SUFFIX = re.compile(r"\.(jpe?g|png|bmp|gif|tiff?|webp|avi|mp4|wav)$")
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0*)?")
 
 # What tells a class's caption from a picture's. See `class_captions`.
-_CLASS_TRIALS = 20
+CLASS_TRIALS = 20
 _CLASS_SHARE = 0.05
 _FEW_CAPTIONS = 3
 _FEW_CAPTIONS_TRIALS = 4
@@ -88,7 +88,7 @@ def class_captions(captions: Iterable[tuple[str, str | None]]) -> set[str]:
         wordings[key] = key.replace(caption_key(label or "").replace("_", " "), "")
     if len(uses) <= _FEW_CAPTIONS:
         return {key for key, count in uses.items() if count >= _FEW_CAPTIONS_TRIALS}
-    common = {key: count for key, count in uses.items() if count >= _CLASS_TRIALS}
+    common = {key: count for key, count in uses.items() if count >= CLASS_TRIALS}
     worded = Counter[str]()
     for key, count in common.items():
         worded[wordings[key]] += count

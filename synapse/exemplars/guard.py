@@ -8,7 +8,7 @@ import numpy as np
 from synapse.evidence import Identity
 from synapse.exemplars.entries import Entry, latent_digest, rows_by, unit_latent
 from synapse.records import Exposure
-from synapse.stimuli import StimulusNames, caption_key, class_captions, same_stimulus
+from synapse.stimuli import CLASS_TRIALS, StimulusNames, caption_key, class_captions, same_stimulus
 
 _SAME_LATENT = 0.99  # the cosine to a copy that was rounded, or encoded in another batch
 
@@ -29,7 +29,7 @@ class Guard:
         hidden = self._itself(trial)
         selves = [self._entries[row] for row in hidden]
         for name in {trial.stimulus, *(entry.stimulus for entry in selves)}:
-            hidden.update(self._by_stimulus.rows(name) if name else ())
+            hidden.update(self._rows_of_stimulus(name) if name else ())
         twins = {(e.caption, e.stimulus is None) for e in map(self._entries.__getitem__, hidden)}
         for caption, unnamed in twins if self._has_unnamed else ():
             rows = self._rows_of_picture(caption)
@@ -71,6 +71,18 @@ class Guard:
             *filter(is_namesake, self._by_id.get(trial.id or "", ())),
             *(row for row in renamed if not (trial.stimulus and self._entries[row].stimulus)),
         }
+
+    def _rows_of_stimulus(self, name: str) -> Sequence[int]:
+        """None if it is a class, given as a stimulus: a class that is missing gives itself away."""
+        rows = self._by_stimulus.rows(name)
+        if len(rows) < CLASS_TRIALS:
+            return rows
+        shown = {(self._entries[row].true_label, self._entries[row].caption) for row in rows}
+        is_class = all(
+            label and same_stimulus(label, name) and caption_key(caption) in self._classes
+            for label, caption in shown
+        )
+        return () if is_class else rows
 
     def _rows_of_picture(self, caption: str) -> Sequence[int]:
         rows = self._by_caption.get(key := caption_key(caption), ())

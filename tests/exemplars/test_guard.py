@@ -92,6 +92,15 @@ def test_a_class_is_not_hidden_from_its_trials(index):
     )
 
 
+def test_a_class_that_is_given_as_a_stimulus_is_not_hidden(index):
+    trials = showing(2, 20, stimulus="Class{}".format, true_label="class{}".format)
+    index.add(trials)
+    assert leaks(index, trials) == len(trials)
+    pictures = [replace(trial, true_label="thing") for trial in trials]
+    index.add(pictures, replace=True)
+    assert leaks(index, pictures) == 0
+
+
 def test_what_counts_as_the_caption_of_a_class():
     templated = [(f"A photo of a thing{n}.", f"thing{n}") for n in range(40)]
     described = [(f"A thing{n} in place{n}.", f"thing{n}") for n in range(40)]
