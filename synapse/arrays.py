@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import zipfile
 
 MAX_UNPACKED_BYTES = 32 << 30  # all ten subjects of THINGS-EEG2, averaged, take 10 GiB
-MAX_COMPRESSION = 100  # signals reach about 2, and padded text alone about 50
+MAX_COMPRESSION = 100  # real signals barely compress, while zeros reach a thousand
 ANY_COMPRESSION_BYTES = 256 << 20
 ROW_BYTES = 256  # a row costs this much as a trial, however little it holds
 
