@@ -4,17 +4,15 @@
 file that lies beside that one, or in an output folder.
 """
 
-import filecmp
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import orjson
 
 from synapse.errors import InputError
-from synapse_graph.atomic import replacing
+from synapse_graph.atomic import replace_files, replacing
 
 REPORT_FILES = ("report.html", "scores.json", "scores.csv", "trial_scores.csv")
 PICTURE_MARK = "Drawn by SYNAPSE"  # in a picture's metadata
@@ -58,13 +56,14 @@ class ReportFolder:
         old = self._own_files(self.path / name for name in contents)
         new = {name: _digest(content) for name, content in contents.items()}
         self.path.mkdir(parents=True, exist_ok=True)
-        self._record([*old.items(), *new.items()])  # both, since a kill may leave some of each
-        for name, content in contents.items():
-            with replacing(self.path / name) as draft:
-                draft.write_bytes(content)
-        for name in old.keys() - new.keys():
-            (self.path / name).unlink()
-        self._record(new.items())
+        with replacing(ledger := self.path / _LEDGER) as last:
+            last.write_bytes(self._listing(new.items()))
+            replace_files(
+                (ledger, self._listing([*old.items(), *new.items()])),  # a kill may leave a mix
+                *((self.path / name, content) for name, content in contents.items()),
+            )
+            for name in old.keys() - new.keys():
+                (self.path / name).unlink()
 
     def _own_files(self, wanted: Iterable[Path]) -> dict[str, str]:
         """The digests of the report that is here, if the `wanted` files may take its place."""
@@ -104,18 +103,8 @@ class ReportFolder:
         kind = "ablation" if is_ablation else "evaluation"
         return "SYMBOL ablation" if "ablation.json" in found else kind, list(found.items())
 
-    def _record(self, files: Iterable[tuple[str, str]]) -> None:
-        with replacing(self.path / _LEDGER) as draft:
-            draft.write_bytes(orjson.dumps({"kind": self._kind, "files": list(files)}))
-
-
-@contextmanager
-def writing_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a draft of `path`. Unless `overwrite` is set, it replaces only a copy of itself."""
-    with replacing(path) as draft:
-        yield draft
-        if not (path.is_file() and filecmp.cmp(path, draft, shallow=False)):
-            require_free(path, overwrite)
+    def _listing(self, files: Iterable[tuple[str, str]]) -> bytes:
+        return orjson.dumps({"kind": self._kind, "files": list(files)})
 
 
 def require_free(path: Path, overwrite: bool) -> None:

@@ -10,9 +10,9 @@ import orjson
 
 from synapse.arrays import read_arrays, read_parquet
 from synapse.errors import InputError
-from synapse.outputs import writing_file
 from synapse.trial_ids import with_ids
 from synapse.trials import FIELDS, Trial, as_trial, field_name, is_missing
+from synapse_graph.atomic import replacing
 from synapse_ingest.tables import json_lines, open_bytes, table_rows
 
 Rows = Iterable[tuple[int, Mapping[str, Any]]]
@@ -122,8 +122,8 @@ def _npz_rows(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int
         yield index + 1, shared | {name: column[index] for name, column in columns.items()}
 
 
-def write_trials(trials: Iterable[Trial], path: Path | str, *, overwrite: bool = False) -> None:
-    """Write a ``.jsonl`` or ``.npz`` file. With `overwrite`, it replaces another once whole."""
+def write_trials(trials: Iterable[Trial], path: Path | str) -> None:
+    """Write a ``.jsonl`` or ``.npz`` file. An earlier one is replaced only by a whole one."""
     path = Path(path)
     write = {".jsonl": _write_json_lines, ".npz": _write_npz}.get(path.suffix.lower())
     if write is None:
@@ -133,7 +133,7 @@ def write_trials(trials: Iterable[Trial], path: Path | str, *, overwrite: bool =
         | dict(trial.extra)
         for trial in trials
     ]
-    with writing_file(path, overwrite) as draft, draft.open("wb") as file:
+    with replacing(path) as draft, draft.open("wb") as file:
         write(rows, file)
 
 

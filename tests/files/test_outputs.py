@@ -9,8 +9,6 @@ import pytest
 from synapse.checkpoints import save_checkpoint
 from synapse.errors import InputError
 from synapse.outputs import REPORT_FILES, ReportFolder
-from synapse.trial_files import read_trials, write_trials
-from synapse.trials import as_trial
 
 MINE = "subject,score\n1,0.5\n"
 EVALUATE = ("evaluate", "run.csv", "-o", "out")
@@ -129,17 +127,6 @@ def test_decode_spares_a_file_that_has_taken_its_run_s_place(sample, cli):
     save("notes", "one line")
     assert "edited" in cli("decode", sample.TRIALS, "-o", "notes", status=1).err
     assert Path("notes").read_text() == "one line"
-
-
-@pytest.mark.parametrize("name", ["trials.jsonl", "trials.npz"])
-def test_write_trials_replaces_other_content_only_when_asked(name):
-    for _ in range(2):
-        write_trials([as_trial("dog")], name)
-    with pytest.raises(InputError, match="exists"):
-        write_trials([as_trial("cat")], name)
-    assert read_trials(name)[0].keywords == ["dog"]
-    write_trials([as_trial("cat")], name, overwrite=True)
-    assert read_trials(name)[0].keywords == ["cat"]
 
 
 @pytest.mark.parametrize("name", ["out/a.png", "out/a.svg", "out/a.pdf"])

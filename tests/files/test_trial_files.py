@@ -72,14 +72,14 @@ def test_written_trials_read_back(name):
         as_trial({"id": "b", "keywords": "z", "scores": [3], "label_confidence": 0.5}),
     ]
     for trials in (EXPECTED, uneven):
-        write_trials(trials, name, overwrite=True)
+        write_trials(trials, name)
         assert_same(read_trials(name), trials)
 
 
 def test_a_failed_write_keeps_the_earlier_file():
     write_trials(EXPECTED, "out.npz")
     with pytest.raises(InputError, match="differs in shape"):
-        write_trials([EXPECTED[0], as_trial("dog")], "out.npz", overwrite=True)
+        write_trials([EXPECTED[0], as_trial("dog")], "out.npz")
     assert_same(read_trials("out.npz"), EXPECTED)
 
 

@@ -56,7 +56,7 @@ def test_training_on_a_trial_file_leaves_out_its_trigger_and_honours_channels(
         )
         np.testing.assert_array_equal([t.latent for t in told], [t.latent for t in misled])
     assert "is a trigger" in cli(*train, "x", "--channels", "STI 014", status=1).err
-    write_trials([replace(trial, extra={}) for trial in eeg_trials], "trials.npz", overwrite=True)
+    write_trials([replace(trial, extra={}) for trial in eeg_trials], "trials.npz")
     assert "needs eeg with ch_names" in cli(*train, "x", "--channels", "A", status=1).err
 
 

@@ -57,5 +57,5 @@ def epochs(
         from synapse.recordings.reader import read_recordings
 
         trials, _ = read_recordings(data, settings)
-    write_trials(trials, output, overwrite=overwrite)
+    write_trials(trials, output)
     print(f"Wrote {len(trials):,} trials to {output}.")
