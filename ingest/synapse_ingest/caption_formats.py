@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from synapse_graph.errors import InputError
+from synapse_ingest.limits import limited_lines, read_whole
 from synapse_ingest.tables import open_bytes, read_json_lines, read_table
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
@@ -55,8 +56,8 @@ def read_beside_images(images: list[Path], folder: Path) -> list[Caption]:
 
 def read_lines(path: Path) -> list[str]:
     """The lines of a text file, gzipped or not. Blank lines keep their place."""
-    with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as lines:
-        return [line.rstrip("\n") for line in lines]
+    with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        return [line.rstrip("\n") for line in limited_lines(text, path)]
 
 
 def split_named(name: str) -> str | None:
@@ -105,8 +106,10 @@ def _text(value: object) -> str:
 
 
 def _read_json(path: Path) -> list[Caption]:
+    with open_bytes(path) as stream:
+        text = read_whole(stream).getvalue().decode("utf-8-sig")
     try:
-        document = orjson.loads("\n".join(read_lines(path)))
+        document = orjson.loads(text)
         if isinstance(document, list):
             return _from_records(path, [dict(record) for record in document])
         if "annotations" in document:

@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 
 from synapse_graph.errors import InputError
+from synapse_ingest.limits import MAX_LINE_LENGTH, line_too_long
 from synapse_ingest.tables import name_key, number_column, seekable, table_batches
 
 BLOCK_BYTES = 1 << 22
 BLOCKS_PER_BATCH = 32
-MAX_LINE_BYTES = 1 << 20
 THREADS = 2
 
 _DUMP_START = re.compile(rb"(\xef\xbb\xbf)?\s*/a/\[[^\t\n]*\t")
@@ -33,6 +33,7 @@ class Batch(NamedTuple):
 
     rows: pl.DataFrame
     foreign: int = 0  # lines already left out for being in another language
+    is_conceptnet: bool = False  # by its layout
 
 
 def read_batches(stream: io.BufferedReader, path: Path) -> Iterator[Batch]:
@@ -56,7 +57,7 @@ def _dump_batches(stream: io.BufferedReader, path: Path) -> Iterator[Batch]:
     turn = Lock()
 
     def read_batch() -> Batch | None:
-        buffer = bytearray(BLOCK_BYTES + MAX_LINE_BYTES + 8)
+        buffer = bytearray(BLOCK_BYTES + (1 << 16))  # with room to finish the last line
         english, lines = [bytearray(_DUMP_HEADER)], 0
         for _ in range(BLOCKS_PER_BATCH):
             with turn:
@@ -72,7 +73,7 @@ def _dump_batches(stream: io.BufferedReader, path: Path) -> Iterator[Batch]:
         except pl.exceptions.ComputeError as error:
             raise InputError(f"{path} is not UTF-8 text. Copy it again.") from error
         rows = cells.select(*_ENDS, _weight_in_json())
-        return Batch(rows, lines - rows.height) if lines or size else None
+        return Batch(rows, lines - rows.height, True) if lines or size else None
 
     with ThreadPoolExecutor(THREADS) as pool:
         pending = deque(pool.submit(read_batch) for _ in range(THREADS + 1))
@@ -87,12 +88,15 @@ def _read_whole_lines(stream: io.BufferedReader, buffer: bytearray, path: Path) 
     size = stream.readinto(memoryview(buffer)[:BLOCK_BYTES])
     if not size:
         return 0
-    rest = stream.readline(MAX_LINE_BYTES)
+    begun = size - 1 - buffer.rfind(b"\n", 0, size)
+    rest = stream.readline(MAX_LINE_LENGTH + 1 - begun)
+    if begun + len(rest) > MAX_LINE_LENGTH:
+        raise line_too_long(path)
     if not rest.endswith(b"\n"):
-        if stream.peek(1) or not (buffer[:size] + rest).rstrip(b' "').endswith((b"}", b"\n")):
+        if not (buffer[:size] + rest).rstrip(b' "').endswith((b"}", b"\n")):
             raise InputError(f"{path} breaks off in the middle of a line. Copy it again.")
         rest += b"\n"
-    buffer[size : size + len(rest)] = rest
+    buffer[size : size + len(rest) + 8] = rest + bytes(8)  # `_english_lines` reads eight at a time
     return size + len(rest)
 
 
@@ -140,6 +144,7 @@ def _require_ends(columns: list[str], path: Path) -> None:
 def _named_batches(tables: Iterable[pl.DataFrame], path: Path) -> Iterator[Batch]:
     for table in tables:
         aliases = {old: new for old, new in _HUGGING_FACE_NAMES.items() if new not in table}
+        is_conceptnet = {*_HUGGING_FACE_NAMES, "extra_info"} <= set(table.columns)
         table = table.rename(aliases, strict=False)
         _require_ends(table.columns, path)
         # Hugging Face's weight column is wrongly 1.0 throughout, so the JSON comes first.
@@ -149,4 +154,4 @@ def _named_batches(tables: Iterable[pl.DataFrame], path: Path) -> Iterator[Batch
         if "weight" in table:
             weights.append(number_column(table, "weight", path))
         weight = pl.coalesce(*weights, pl.lit(None, pl.Float64))
-        yield Batch(table.select(*_ENDS, weight=weight), lines - table.height)
+        yield Batch(table.select(*_ENDS, weight=weight), lines - table.height, is_conceptnet)

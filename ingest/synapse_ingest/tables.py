@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 import orjson
 
 from synapse_graph.errors import InputError
+from synapse_ingest.limits import limited_lines, read_whole
 
 if TYPE_CHECKING:
     import polars as pl
 
 MAX_TITLE_LINES = 50
 MAX_CELL_CHARACTERS = 1 << 24
+_MAX_TITLE_LENGTH = 1 << 18
 _NO_SEPARATOR = "\x1f"  # a table of one column keeps its commas
 
 
@@ -62,7 +64,7 @@ def _unzipped(file: io.BufferedReader, path: Path | str) -> Iterator[io.Buffered
 def seekable(stream: io.BufferedReader) -> BinaryIO:
     """`stream` if it is a plain file, else its content in memory. Parquet and NPZ jump about."""
     plain = isinstance(stream, io.BufferedReader) and stream.seekable()
-    return stream if plain else io.BytesIO(stream.read())
+    return stream if plain else read_whole(stream)
 
 
 def read_json_lines(path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -73,8 +75,8 @@ def read_json_lines(path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def json_lines(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
     """`read_json_lines` for a file that is already open."""
-    with io.TextIOWrapper(stream, encoding="utf-8-sig") as lines:
-        for number, line in enumerate(lines, 1):
+    with io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        for number, line in enumerate(limited_lines(text, path), 1):
             if line.isspace():
                 continue
             try:
@@ -108,7 +110,8 @@ def table_rows(
     """
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     text = io.TextIOWrapper(stream, encoding="utf-8-sig")
-    top = list(islice(text, MAX_TITLE_LINES + 1))
+    lines = limited_lines(text, path)
+    top = list(_top_lines(lines))
     known = {name_key(name): name for name in known_columns}
     skipped, separator = _find_header(top, path, known)
     header = _split(top[skipped], separator)
@@ -120,8 +123,8 @@ def table_rows(
             raise InputError(f"{path} has two columns named {name}. Remove or rename one.")
 
     def rows() -> Iterator[tuple[int, list[str]]]:
-        lines = chain(top[skipped + 1 :], text)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        body = chain(top[skipped + 1 :], lines)
+        reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
         number, width = skipped + 2, len(names)
         try:
             for cells in reader:
@@ -144,6 +147,14 @@ def table_rows(
             text.close()
 
     return names, rows()
+
+
+def _top_lines(lines: Iterator[str]) -> Iterator[str]:
+    """The lines that may be the header. A very long one is no title, so none lies below it."""
+    for line in islice(lines, MAX_TITLE_LINES + 1):
+        yield line
+        if len(line) > _MAX_TITLE_LENGTH:
+            return
 
 
 def _split(line: str, separator: str) -> list[str]:

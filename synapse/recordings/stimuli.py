@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from synapse_ingest.limits import limited_lines
 from synapse_ingest.tables import open_bytes
 
 _IMAGE_SUFFIXES = (".jpeg", ".jpg", ".png")
@@ -24,6 +25,6 @@ class Stimuli:
         """The first line of ``STIMULUS_caption.txt`` or ``STIMULUS.txt``."""
         if stimulus not in self._captions:
             return None
-        with open_bytes(self._captions[stimulus]) as file:
-            line = file.readline().decode("utf-8-sig")
+        with open_bytes(path := self._captions[stimulus]) as file:
+            line = next(limited_lines(file, path), b"").decode("utf-8-sig")
         return line.replace("<s>", "").replace("</s>", "").strip() or None

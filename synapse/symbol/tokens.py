@@ -16,6 +16,7 @@ from synapse.errors import InputError
 from synapse.symbol.sources import cache_entry, cache_folder, model_stamp
 from synapse.text import words
 from synapse_graph.progress import progress
+from synapse_ingest.limits import limited_lines
 from synapse_ingest.tables import open_bytes
 
 MAX_TOKENS = 128  # of a caption; the rest is cut off
@@ -129,7 +130,7 @@ def read_word_vectors(path: Path, wanted: set[str]) -> dict[str, np.ndarray]:
     names = {word.encode() for word in wanted}
     vectors = {}
     with open_bytes(path) as stream:
-        for line in stream:
+        for line in limited_lines(stream, path):
             word, _, numbers = line.partition(b" ")
             if word in names and len(cells := numbers.split()) > 1:
                 try:
