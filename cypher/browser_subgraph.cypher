@@ -3,11 +3,14 @@
 //
 // :param words => ['leaf', 'ground', 'tree', 'green', 'piano']
 // :param min_weight => 1.0
-// :param sources => ['conceptnet']
+// :param sources => COLLECT { MATCH (s:SynapseSource) WHERE s.name <> 'consensus' RETURN s.name }
 MATCH (source:SynapseSource) WHERE source.name IN $sources
 WITH collect(source.load) AS loads
 MATCH (a:Concept) WHERE a.name IN $words
 OPTIONAL MATCH (a)-[edge:ASSERTS]->(b:Concept)
 WHERE b.name IN $words AND edge.load IN loads
   AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
+// Of an edge that several sources share, the heaviest is drawn.
+WITH a, edge, b ORDER BY edge.weight DESC
+WITH a, edge.relation AS relation, b, collect(edge)[0] AS edge
 RETURN a, edge, b

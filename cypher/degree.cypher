@@ -7,7 +7,7 @@
 // :param words => ['leaf', 'ground', 'tree', 'green', 'piano']
 // :param relations => ['AtLocation', 'UsedFor', 'HasProperty', 'CapableOf', 'PartOf']
 // :param min_weight => 1.0
-// :param loads => COLLECT { MATCH (source:SynapseSource {name: 'conceptnet'}) RETURN source.load }
+// :param loads => COLLECT { MATCH (s:SynapseSource) WHERE s.name <> 'consensus' RETURN s.load }
 UNWIND $trials AS trial
 UNWIND trial.words AS word
 MATCH (a:Concept {name: word})

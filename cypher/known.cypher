@@ -1,7 +1,7 @@
 // Which of these words are concepts: those with an edge in one of the loads.
 //
 // :param words => ['leaf', 'ground', 'xyzzy']
-// :param loads => COLLECT { MATCH (source:SynapseSource {name: 'conceptnet'}) RETURN source.load }
+// :param loads => COLLECT { MATCH (s:SynapseSource) WHERE s.name <> 'consensus' RETURN s.load }
 UNWIND $words AS word
 MATCH (concept:Concept {name: word})
 WITH word, concept

@@ -3,7 +3,7 @@
 //
 // :param words => ['leaf', 'ground', 'tree', 'green', 'piano']
 // :param min_weight => 1.0
-// :param loads => COLLECT { MATCH (source:SynapseSource {name: 'conceptnet'}) RETURN source.load }
+// :param loads => COLLECT { MATCH (s:SynapseSource) WHERE s.name <> 'consensus' RETURN s.load }
 UNWIND $words AS word
 MATCH (a:Concept {name: word})
 // OPTIONAL makes the embedded engine expand from the words, where MATCH would scan every edge.
@@ -12,5 +12,6 @@ WHERE b.name IN $words AND edge.load IN $loads
   AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
 WITH word, b.name AS other, edge.relation AS relation, edge.weight AS weight, edge.load AS load
 WHERE other IS NOT NULL
-RETURN word, relation, other, weight, load
+// An edge that several sources share counts once, at its highest weight.
+RETURN word, relation, other, max(weight) AS heaviest, max(load) AS any_load
 ORDER BY word, other, relation

@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from synapse.errors import InputError, StoreError
 from synapse.outputs import begins_with, in_the_way, is_taken
-from synapse_graph.atomic import replacing
+from synapse_graph.atomic import replace_files
 from synapse_graph.errors import require_format
 
 FORMAT_VERSION = 1
@@ -33,12 +33,11 @@ def save_checkpoint(
     claim_model_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
-    weights = f"weights-{hashlib.sha256(content).hexdigest()[:12]}.safetensors"
-    with replacing(folder / weights) as draft:
-        draft.write_bytes(content)
+    weights = _weights_name(hashlib.sha256(content).hexdigest())
     manifest = {"kind": kind, "format_version": FORMAT_VERSION, "weights": weights, **config}
-    with replacing(folder / MANIFEST) as draft:
-        draft.write_bytes(json.dumps(manifest, indent=1).encode())
+    replace_files(
+        (folder / weights, content), (folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+    )
     any_weights = f"weights-{'[0-9a-f]' * 12}.safetensors"
     for pattern in (any_weights, DRAFT + any_weights, DRAFT + MANIFEST):
         for old in set(folder.glob(pattern)) - {folder / weights}:
@@ -67,11 +66,19 @@ def load_checkpoint(folder: Path, kind: str) -> tuple[dict[str, Any], dict[str, 
     """The config and the arrays that `save_checkpoint` wrote."""
     manifest = read_manifest(folder, kind)
     try:
-        return manifest, safetensors.numpy.load_file(folder / manifest["weights"])
-    except (OSError, KeyError, safetensors.SafetensorError) as error:
+        with (path := folder / manifest["weights"]).open("rb") as file:
+            if _weights_name(hashlib.file_digest(file, "sha256").hexdigest()) != path.name:
+                raise ValueError(f"{path.name} does not have the hash in its name")
+        return manifest, safetensors.numpy.load_file(path)
+    except (OSError, KeyError, ValueError, safetensors.SafetensorError) as error:
         raise StoreError(
-            f"The weights in {folder} are missing or damaged ({error}). Copy or train it again."
+            f"The weights in {folder} are missing or damaged ({error}). "
+            "Copy the folder again, or train it again with --overwrite."
         ) from error
+
+
+def _weights_name(sha256: str) -> str:
+    return f"weights-{sha256[:12]}.safetensors"
 
 
 def fingerprint(*parts: Any) -> str:

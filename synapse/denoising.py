@@ -36,9 +36,10 @@ def denoise(
     graph: Snapshot, keyword_lists: Sequence[Sequence[str]], settings: Settings
 ) -> list[Record]:
     """The `kept`, `dropped`, `unknown`, `degree` and `facts` of each list of keywords."""
+    relations = graph.relations(settings.fact_relations)
     trials, known = match_concepts(graph, keyword_lists)
     in_graph = [[name for name in trial if name in known] for trial in trials]
-    links = graph.links(in_graph, settings.fact_relations if settings.max_facts else ())
+    links = graph.links(in_graph, relations if settings.max_facts else ())
     return [_prune(*pair, known, settings) for pair in zip(trials, links, strict=True)]
 
 

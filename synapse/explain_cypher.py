@@ -17,8 +17,9 @@ from synapse_graph.store import QueryRunner, Rows
 def denoising_queries(pipeline: Pipeline, keywords: Sequence[str]) -> list[str]:
     """Denoise `keywords`, and return each query that this sent to the store, in order."""
     settings, store = pipeline.settings, _Transcribed(pipeline.graph)
-    runner = SlicedRunner(store, pipeline.reader.loads(settings.graph_sources))
-    denoise(Snapshot(runner, float(settings.min_weight)), [keywords], settings)
+    sources = pipeline.reader.sources(settings.consensus_edges)
+    runner = SlicedRunner(store, [source.load for source in sources.values()])
+    denoise(Snapshot(runner, float(settings.min_weight), sources), [keywords], settings)
     return store.transcript
 
 
@@ -29,7 +30,7 @@ def browser_steps(pipeline: Pipeline, explanation: Explanation) -> list[str]:
         {
             "words": [word["concept"] for word in explanation["words"] if word["concept"]],
             "min_weight": pipeline.settings.min_weight,
-            "sources": pipeline.settings.graph_sources,
+            "sources": list(pipeline.reader.sources(pipeline.settings.consensus_edges)),
         }
     )
     return [

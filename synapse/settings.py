@@ -1,6 +1,6 @@
 """Settings: argument over environment over `.env` over default."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,6 +13,10 @@ from synapse.errors import InputError
 
 Stream = Literal["keywords", "facts", "exemplars", "label"]
 MAX_KEYWORDS = 1000
+
+
+def split_at_commas(texts: Iterable[str]) -> list[str]:
+    return [name for part in ",".join(texts).split(",") if (name := part.strip())]
 
 
 class SynapseSettings(BaseSettings):
@@ -91,18 +95,19 @@ class Settings(SynapseSettings):
 
     decoder: str = "consensus"
 
-    @property
-    def graph_sources(self) -> tuple[str, ...]:
-        return ("conceptnet", "consensus") if self.consensus_edges else ("conceptnet",)
-
     @field_validator("method", mode="before")
     @classmethod
     def _in_any_case(cls, value: Any) -> str:
         return str(value).strip().lower()
 
-    @field_validator("fact_relations", "without", mode="before")
+    @field_validator("fact_relations", mode="before")
     @classmethod
     def _split_at_commas(cls, value: Any) -> list[str]:
+        return split_at_commas([value] if isinstance(value, str) else value)
+
+    @field_validator("without", mode="before")
+    @classmethod
+    def _split_into_words(cls, value: Any) -> list[str]:
         text = value if isinstance(value, str) else ",".join(value)
         return text.replace(",", " ").split()
 

@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 from synapse.errors import SynapseError
 from synapse.pipeline import Pipeline
+from synapse_graph.reader import Snapshot
+from synapse_graph.store import CONSENSUS
+
+_UNCHECKED = "It has no checksums, so damage may go unseen."
 
 
 class StoreStatus(NamedTuple):
@@ -35,24 +39,29 @@ def _check(
 
 
 def _graph(pipeline: Pipeline, engine: str) -> StoreStatus:
-    sources = pipeline.graph.sources()
+    is_checked, sources = pipeline.graph.verify(), pipeline.graph.sources()
     lines = [
-        f"{name}: {source.edges:,} edges among {source.concepts:,} concepts."
+        f"{name}: {source.edges:,} edges among {source.concepts:,} concepts"
+        + (f", from {source.origin}" if source.origin else ".")
         for name, source in sorted(sources.items())
     ]
-    if ready := "conceptnet" in sources:
-        pipeline.read_graph(lambda graph: graph.known(["probe"]))  # a damaged file shows here
+    if ready := sources.keys() - {CONSENSUS}:
+        pipeline.read_graph(Snapshot.probe)
     else:
-        lines.append("ConceptNet is missing. Run `synapse ingest`.")
+        lines.append("No edges of ConceptNet or your own. Run `synapse ingest`.")
+    if not is_checked:
+        lines.append(f"{_UNCHECKED} `synapse ingest --repair` rebuilds it with them.")
     contents: dict[str, object] = {name: source._asdict() for name, source in sources.items()}
     state = "ready" if ready else "empty"
-    return StoreStatus(engine, pipeline.graph.location, state, contents, " ".join(lines))
+    return StoreStatus(engine, pipeline.graph.location, state, contents, "\n".join(lines))
 
 
 def _exemplars(pipeline: Pipeline, engine: str) -> StoreStatus:
-    summary = pipeline.index.summary()
+    is_checked, summary = pipeline.index.verify(), pipeline.index.summary()
     if summary is None:
         return StoreStatus(engine, None, "empty", {}, "Empty. Run `synapse index TRIALS`.")
     latents = f"latents of size {summary['dimension']}" if summary["dimension"] else "no latents"
     message = f"{summary['count']:,} trials with {latents}."
+    if not is_checked:
+        message += f"\n{_UNCHECKED} `synapse index TRIALS --replace` writes it with them."
     return StoreStatus(engine, summary["location"], "ready", dict(summary), message)

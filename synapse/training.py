@@ -1,5 +1,6 @@
 """The Lightning loop that the EEG front end and SYMBOL share."""
 
+import io
 import logging
 import math
 import pickle
@@ -270,8 +271,9 @@ class _ResumeFiles(TorchCheckpointIO):
     """Lightning's checkpoints, replaced atomically and read without running code."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
-        with replacing(Path(path)) as draft, draft.open("wb") as file:
-            torch.save(checkpoint, file)
+        torch.save(checkpoint, content := io.BytesIO())  # torch would not say why a write failed
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(content.getbuffer())
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         return _read(Path(path))

@@ -105,7 +105,7 @@ def test_status_names_what_is_missing_then_what_is_there(graph_engine, cli, requ
     assert "Run `synapse index TRIALS`" in empty
     request.getfixturevalue("sample")
     full = json.loads(cli("status", "--json").out)
-    assert full["graph"]["contents"]["conceptnet"]["edges"] == 35
+    assert full["graph"]["contents"]["edges"]["edges"] == 35
     assert full["exemplars"]["contents"]["count"] == 12
 
 

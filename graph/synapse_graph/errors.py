@@ -18,6 +18,16 @@ class StoreError(SynapseError):
     """A store is empty, unreachable, damaged or of a newer format."""
 
 
+class WriteError(SynapseError, OSError):
+    """A file or store could not be written, as on a full disk. What was there before is kept."""
+
+    def __init__(self, path: object, cause: OSError) -> None:
+        # NumPy and Polars give a reason, but no number.
+        reason = cause.strerror or " ".join(str(cause).split())
+        super().__init__(f"Cannot write {path}: {reason}.")
+        self.errno = cause.errno
+
+
 def require_format(what: str, found: int, supported: int) -> None:
     """Refuse a store or checkpoint that a later release wrote."""
     if found > supported:

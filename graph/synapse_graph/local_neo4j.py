@@ -17,6 +17,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from synapse_graph.errors import InputError, StoreError
+from synapse_graph.subprocesses import raise_if_full
 
 USER = "neo4j"
 HOST = "127.0.0.1"
@@ -220,6 +221,7 @@ def _fetch_jars() -> Path:
 def _run(job: str, command: list[str], **where: Any) -> None:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", **where)
     if result.returncode:
-        lines = (result.stderr + result.stdout).splitlines()
+        raise_if_full(Path(where["cwd"]), said := result.stderr + result.stdout)
+        lines = said.strip().splitlines()
         reason = next((line for line in lines if "ERROR" in line), lines[0] if lines else "")
         raise StoreError(f"{job} failed: {reason}")

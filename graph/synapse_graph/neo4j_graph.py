@@ -1,23 +1,20 @@
 """The graph in a Neo4j server."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import neo4j
 from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
 
 from synapse_graph.errors import StoreError, require_format
 from synapse_graph.queries import query_text
-from synapse_graph.store import FORMAT, Rows, Source
-
-if TYPE_CHECKING:
-    import polars as pl
+from synapse_graph.store import FORMAT, GraphStore, NewSource, Rows, Source
 
 _CONNECT_SECONDS = 3
 
 
-class Neo4jGraph:
+class Neo4jGraph(GraphStore):
     def __init__(self, uri: str, user: str, password: str | None, database: str = "neo4j") -> None:
         self._database = database
         self._user = user
@@ -43,7 +40,7 @@ class Neo4jGraph:
         found = {}
         for (node,) in self.execute("MATCH (source:SynapseSource) RETURN properties(source)"):
             require_format(f"The graph in Neo4j at {self.location}", node["format"], FORMAT)
-            found[node["name"]] = Source(*(node[field] for field in Source._fields))
+            found[node["name"]] = Source(**{f: node[f] for f in Source._fields if f in node})
         return found
 
     def run(self, query: str, **parameters: Any) -> Rows:
@@ -54,11 +51,16 @@ class Neo4jGraph:
         with self._explained(), self._driver.session(database=self._database) as session:
             return list(session.run(text, parameters))
 
-    def replace(self, source: str, edges: "pl.DataFrame") -> Source:
+    def update(
+        self, added: Mapping[str, NewSource], removed: Collection[str] = ()
+    ) -> dict[str, Source]:
         from synapse_graph.neo4j_load import load
 
         self.sources()  # refuses a newer format
-        return load(self.execute, source, edges)
+        return load(self.execute, added, removed)
+
+    def verify(self) -> bool:
+        return True  # the files are the server's to look after
 
     def close(self) -> None:
         self._driver.close()

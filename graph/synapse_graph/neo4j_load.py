@@ -2,20 +2,21 @@
 
 The new edges are written beside the old ones under a new `load`, which no query reads until one
 small transaction names it in `(:SynapseSource)`. Only then are the old ones deleted.
-`(:SynapseIngest)` holds the load being written and the loads that await deletion, so an ingest
+`(:SynapseIngest)` holds the loads being written and those that await deletion, so an ingest
 that was killed is cleared up by the next one.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from secrets import randbits
 from typing import Any
 
 import polars as pl
 
 from synapse_graph.errors import StoreError
 from synapse_graph.progress import progress
-from synapse_graph.store import FORMAT, Rows, Source, concepts_of, describe
+from synapse_graph.store import FORMAT, NewSource, Rows, Source, describe, union, with_loads
 
 Execute = Callable[..., Rows]
 
@@ -29,12 +30,12 @@ _SCHEMA = [
 _BEGIN = """
 MERGE (ingest:SynapseIngest {id: 0})
 SET ingest.retired = coalesce(ingest.retired, []) + coalesce(ingest.unfinished, [])
-SET ingest.owner = $load, ingest.unfinished = $load
+SET ingest.owner = $owner, ingest.unfinished = $loads
 """
 # Opens every write: takes a lock, and yields no row once a later ingest has taken over.
 _OWNED = """
 MATCH (ingest:SynapseIngest {id: 0}) SET ingest.id = 0
-WITH ingest WHERE ingest.owner = $load
+WITH ingest WHERE ingest.owner = $owner
 """
 # A concept that the user made is shared. Only the ones made here get the label Synapse.
 _CONCEPTS = f"""{_OWNED}
@@ -59,9 +60,11 @@ WITH created WHERE created = size($starts)
 RETURN created
 """
 _COMMIT = f"""{_OWNED}
-MERGE (source:SynapseSource {{name: $name}})
-SET ingest.retired = ingest.retired + coalesce(source.load, []), ingest.unfinished = null
-SET source += $fields
+OPTIONAL MATCH (old:SynapseSource) WHERE old.name IN $added + $removed
+WITH ingest, collect(old) AS olds, collect(old.load) AS loads
+SET ingest.retired = ingest.retired + loads, ingest.unfinished = null
+FOREACH (gone IN [old IN olds WHERE old.name IN $removed] | DETACH DELETE gone)
+FOREACH (new IN $fields | MERGE (source:SynapseSource {{name: new.name}}) SET source += new)
 RETURN ingest.retired
 """
 _DELETE_EDGES = f"""
@@ -88,33 +91,39 @@ def create_schema(execute: Execute) -> None:
         execute(statement)
 
 
-def load(execute: Execute, source: str, edges: pl.DataFrame) -> Source:
-    concepts = concepts_of(edges)
-    added = describe(edges, len(concepts))
-    execute = partial(execute, load=added.load)
+def load(
+    execute: Execute, added: Mapping[str, NewSource], removed: Collection[str] = ()
+) -> dict[str, Source]:
+    sources, concepts = describe(added)
+    execute = partial(execute, owner=randbits(31))
     create_schema(execute)
-    execute(_BEGIN)
+    execute(_BEGIN, loads=[source.load for source in sources.values()])
+    if added:
+        edges = with_loads({sources[name].load: new.edges for name, new in added.items()})
+        _write_graph(execute, union(concepts), edges)
 
+    fields = [{"name": name, "format": FORMAT, **s._asdict()} for name, s in sources.items()]
+    (retired,) = _only_row(execute(_COMMIT, added=[*added], removed=[*removed], fields=fields))
+    if retired:
+        for _ in progress("Deleting the old edges", [retired], delay=0):
+            execute(_DELETE_EDGES, retired=retired)
+        while execute(_DELETE_CONCEPTS):
+            pass
+        execute(_FINISH)
+    return sources
+
+
+def _write_graph(execute: Execute, concepts: pl.Series, edges: pl.DataFrame) -> None:
     batches = [{"names": names} for (names,) in concepts.to_frame().iter_slices(_BATCH)]
     written = _write(execute, _CONCEPTS, batches, "Writing concepts")
     nodes = pl.concat(pl.DataFrame({"name": names, "node": ids}) for names, ids in written)
     by_node = edges.with_columns(pl.col("start", "end").replace_strict(*nodes))
     batches = [
-        {"relation": relation, "starts": starts, "ends": ends, "weights": weights}
-        for (relation,), group in by_node.sort("end").group_by("relation")
+        {"load": load, "relation": relation, "starts": starts, "ends": ends, "weights": weights}
+        for (load, relation), group in by_node.sort("end").group_by("load", "relation")
         for starts, ends, weights in group.select("start", "end", "weight").iter_slices(_BATCH)
     ]
     list(_write(execute, _EDGES, batches, "Writing edges"))
-
-    fields = {**added._asdict(), "format": FORMAT}
-    (retired,) = _only_row(execute(_COMMIT, name=source, fields=fields))
-    if retired:
-        for _ in progress("Deleting the edges that these replace", [retired], delay=0):
-            execute(_DELETE_EDGES, retired=retired)
-        while execute(_DELETE_CONCEPTS):
-            pass
-        execute(_FINISH)
-    return added
 
 
 def _write(execute: Execute, text: str, batches: list[dict[str, Any]], title: str) -> Iterator[Any]:

@@ -1,13 +1,14 @@
 """Questions to the graph, answered from one consistent state of it and from a warm slice."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 from synapse_graph.errors import StoreError
+from synapse_graph.relations import match_relations
 from synapse_graph.slices import SlicedRunner
-from synapse_graph.store import Edge, GraphStore, Rows
+from synapse_graph.store import CONSENSUS, Edge, GraphStore, Rows, Source
 
 T = TypeVar("T")
 Trials = Sequence[Sequence[str]]  # each trial's distinct concept names, best first
@@ -28,6 +29,20 @@ class Snapshot:
 
     runner: SlicedRunner
     min_weight: float
+    sources: Mapping[str, Source]  # those that are read
+
+    def relations(self, names: Iterable[str]) -> list[str]:
+        """Relations in any spelling, as the graph spells them. An unknown one is an error."""
+
+        def in_graph() -> list[str]:
+            listed = [source.relations for source in self.sources.values()]
+            return [r for some in listed for r in some] if all(listed) else self.runner.relations
+
+        return match_relations(names, in_graph)
+
+    def probe(self) -> None:
+        """Fail unless the store itself answers a query."""
+        self.runner.ask_store("known", words=["probe"])
 
     def known(self, words: Iterable[str]) -> set[str]:
         return self.runner.known(set(words))
@@ -70,32 +85,36 @@ class GraphReader:
 
     def __init__(self, store: GraphStore) -> None:
         self.store = store
-        self._runners: dict[tuple[str, ...], SlicedRunner] = {}
+        self._runners: dict[bool, SlicedRunner] = {}
         self._lock = Lock()
 
-    def read(self, ask: Callable[[Snapshot], T], sources: Sequence[str], min_weight: float) -> T:
+    def read(self, ask: Callable[[Snapshot], T], consensus: bool, min_weight: float) -> T:
         """Return `ask(snapshot)`, asking again if an ingest took effect while it ran."""
         while True:
-            loads = self.loads(sources)
+            sources = self.sources(consensus)
+            loads = [source.load for source in sources.values()]
             with self._lock:
-                runner = self._runners.get(tuple(sources))
+                runner = self._runners.get(consensus)
                 if runner is None or runner.loads != loads:
-                    runner = self._runners[tuple(sources)] = SlicedRunner(self.store, loads)
+                    runner = self._runners[consensus] = SlicedRunner(self.store, loads)
             reads = runner.store_reads
-            answer = ask(Snapshot(runner, float(min_weight)))
-            if runner.store_reads == reads or self.loads(sources) == loads:
+            answer = ask(Snapshot(runner, float(min_weight), sources))
+            if runner.store_reads == reads or self.sources(consensus) == sources:
                 return answer
 
-    def loads(self, sources: Sequence[str]) -> list[int]:
-        """The `$loads` that select the edges of `sources`."""
+    def sources(self, consensus: bool) -> dict[str, Source]:
+        """The sources to read, by name: all of them, but co-occurrence edges only if asked for."""
         present = self.store.sources()
-        if missing := [name for name in sources if name not in present]:
-            command = "ingest --captions FILE" if missing == ["consensus"] else "ingest"
-            raise StoreError(
-                f"The graph at {self.store.location} has no {missing[0]} edges yet. "
-                f"Run `synapse {command}`."
-            )
-        return [present[name].load for name in sources]
+        if consensus and CONSENSUS not in present:
+            raise self._lacking("consensus edges", "ingest --captions FILE")
+        if names := sorted(name for name in present if consensus or name != CONSENSUS):
+            return {name: present[name] for name in names}
+        raise self._lacking("edges of ConceptNet or your own", "ingest")
+
+    def _lacking(self, edges: str, command: str) -> StoreError:
+        return StoreError(
+            f"The graph at {self.store.location} has no {edges} yet. Run `synapse {command}`."
+        )
 
 
 def _batches(trials: Trials) -> Iterator[tuple[list[dict[str, Any]], set[str]]]:

@@ -5,6 +5,7 @@ soon asks about nothing new. The same Cypher then runs on the slice, several tim
 """
 
 import sys
+from functools import cached_property
 from threading import Lock
 from typing import Any
 
@@ -38,6 +39,11 @@ class SlicedRunner:
             known.update({word: word in found for word in new})
         return {word for word in words if known[word]}
 
+    @cached_property
+    def relations(self) -> list[str]:
+        """Reads every edge."""
+        return [relation for (relation,) in self.ask_store("relations")]
+
     def run(self, query: str, words: list[str], **parameters: Any) -> Rows:
         held, sliced = self._slice
         if held.issuperset(words):
@@ -67,12 +73,16 @@ class SlicedRunner:
     def _cut(self) -> QueryRunner:
         import polars as pl
 
-        from synapse_graph.ladybug_database import LadybugDatabase
+        from synapse_graph.ladybug_database import LadybugDatabase, table_files
 
         rows = self.ask_store("subgraph", words=list(self._seen), min_weight=-sys.float_info.max)
         if not rows:
             return self._store
         edges = pl.DataFrame(map(tuple, rows), [*EDGE_COLUMNS, "load"], orient="row")
         database = LadybugDatabase(memory=1 << 30)
-        database.load(concepts_of(edges), edges)
+        try:
+            with table_files(concepts_of(edges), edges) as tables:
+                database.load(tables)
+        except OSError:  # a full disk is no reason to fail a read
+            return self._store
         return database

@@ -1,19 +1,21 @@
 """What both graph engines offer.
 
-The schema is ``(:Concept {name})-[:ASSERTS {relation, weight, load}]->(:Concept)``. Each ingest
-stamps its edges with a new `load`, and queries read only the loads that `sources` names. An ingest
-therefore takes effect all at once, and leaves the other source's edges alone.
+The schema is ``(:Concept {name})-[:ASSERTS {relation, weight, load}]->(:Concept)``. Each source's
+edges are stamped with a new `load`, and queries read only the loads that `sources` names. An ingest
+therefore takes effect all at once, and leaves the other sources' edges alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from secrets import randbits
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT = 1
+FORMAT = 2
 EDGE_COLUMNS = ["start", "relation", "end", "weight"]
+CONCEPTNET = "conceptnet"
+CONSENSUS = "consensus"  # the co-occurrence edges of captions, which are read only on request
 
 Rows = Sequence[Sequence[Any]]
 
@@ -25,13 +27,22 @@ class Edge(NamedTuple):
     weight: float
 
 
+class NewSource(NamedTuple):
+    edges: "pl.DataFrame"  # with `EDGE_COLUMNS`
+    origin: str = ""
+    is_conceptnet: bool = False
+
+
 class Source(NamedTuple):
-    """One finished ingest."""
+    """One named set of edges in a store. Format 1 lacks the fields that have a default."""
 
     load: int
     concepts: int
     edges: int
     fingerprint: str  # equal for equal edges, in any order
+    relations: Sequence[str] = ()
+    origin: str = ""  # the files that it was read from
+    is_conceptnet: bool = False  # by those files' layout, whatever the source's name
 
 
 class QueryRunner(Protocol):
@@ -43,12 +54,26 @@ class GraphStore(QueryRunner, Protocol):
     location: str
 
     def sources(self) -> dict[str, Source]:
-        """What is in the store now, by name ("conceptnet", "consensus")."""
+        """What is in the store now, by name."""
 
-    def replace(self, source: str, edges: "pl.DataFrame") -> Source:
-        """Swap the edges of `source` for these, with `EDGE_COLUMNS`, or change nothing."""
+    def update(
+        self, added: Mapping[str, NewSource], removed: Collection[str] = ()
+    ) -> dict[str, Source]:
+        """Add or replace some sources and drop others, or change nothing. Returns those added."""
+
+    def replace(self, name: str, edges: "pl.DataFrame") -> Source:
+        """`update` for one source."""
+        return self.update({name: NewSource(edges)})[name]
+
+    def verify(self) -> bool:
+        """Raise a `StoreError` if any file is damaged. False if there is no checksum to go by."""
 
     def close(self) -> None: ...
+
+
+def holds_conceptnet(sources: Mapping[str, Source | NewSource]) -> bool:
+    """Whether ConceptNet is owed its credit."""
+    return CONCEPTNET in sources or any(source.is_conceptnet for source in sources.values())
 
 
 def concepts_of(edges: "pl.DataFrame") -> "pl.Series":
@@ -58,6 +83,38 @@ def concepts_of(edges: "pl.DataFrame") -> "pl.Series":
     return hubs.append(ends).unique(maintain_order=True)
 
 
-def describe(edges: "pl.DataFrame", concepts: int) -> Source:
-    digest = int(edges.select(EDGE_COLUMNS).hash_rows().sum()) % 2**64
-    return Source(randbits(31), concepts, len(edges), f"{digest:016x}")
+def fingerprint(edges: "pl.DataFrame") -> str:
+    return f"{int(edges.select(EDGE_COLUMNS).hash_rows().sum()) % 2**64:016x}"
+
+
+def relations_of(edges: "pl.DataFrame") -> list[str]:
+    return sorted(edges["relation"].unique())
+
+
+def describe(added: Mapping[str, NewSource]) -> tuple[dict[str, Source], list["pl.Series"]]:
+    """Each new source under a new load, and each one's concepts."""
+    concepts = [concepts_of(new.edges) for new in added.values()]
+    sources = {
+        name: Source(
+            *(randbits(31), len(names), len(new.edges), fingerprint(new.edges)),
+            *(relations_of(new.edges), new.origin, new.is_conceptnet),
+        )
+        for (name, new), names in zip(added.items(), concepts, strict=True)
+    }
+    return sources, concepts
+
+
+def union(concepts: Sequence["pl.Series"]) -> "pl.Series":
+    """The distinct names of several sources. The largest goes first, so its hubs stay together."""
+    import polars as pl
+
+    if len(concepts) == 1:
+        return concepts[0]
+    return pl.concat(sorted(concepts, key=len, reverse=True)).unique(maintain_order=True)
+
+
+def with_loads(edges: Mapping[int, "pl.DataFrame"]) -> "pl.DataFrame":
+    """The edges of several loads as one table, with a column `load`."""
+    import polars as pl
+
+    return pl.concat(part.select(EDGE_COLUMNS, load=pl.lit(load)) for load, part in edges.items())

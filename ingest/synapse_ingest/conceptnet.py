@@ -4,27 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from unicodedata import normalize
+from typing import NamedTuple
 
 import polars as pl
 
 from synapse_graph.errors import InputError
 from synapse_graph.names import concept_name
 from synapse_graph.progress import progress
+from synapse_graph.relations import bare_relation, relation_key, spellings
 from synapse_ingest.edge_files import Batch, read_batches
-from synapse_ingest.tables import name_key, open_bytes
+from synapse_ingest.tables import open_bytes
 
 ENGLISH = "/c/en/"
 FOREIGN = "not between English concepts"
 INCOMPLETE = "without a relation, start or end"
 SELF_LOOP = "from a word to itself"
-
-RELATIONS = """Antonym AtLocation CapableOf Causes CausesDesire CreatedBy DefinedAs DerivedFrom
-    Desires DistinctFrom Entails EtymologicallyDerivedFrom EtymologicallyRelatedTo ExternalURL
-    FormOf HasA HasContext HasFirstSubevent HasLastSubevent HasPrerequisite HasProperty HasSubevent
-    InstanceOf IsA LocatedNear MadeOf MannerOf MotivatedByGoal NotCapableOf NotDesires
-    NotHasProperty NotUsedFor ObstructedBy PartOf ReceivesAction RelatedTo SimilarTo SymbolOf
-    Synonym UsedFor""".split()  # noqa: SIM905
 
 
 @dataclass
@@ -49,29 +43,49 @@ class Report:
         return "\n".join(f"{count:>{width},}  {what}" for count, what in counts)
 
 
-def read_edges(paths: Sequence[Path]) -> tuple[pl.DataFrame, Report]:
-    """The edges (start, relation, end, weight) of all `paths`, and what became of their lines.
+class EdgeFile(NamedTuple):
+    path: Path
+    rows: pl.DataFrame  # the usable edges, not yet merged
+    report: Report
+    is_conceptnet: bool  # in the layout of the official dump, or of its Hugging Face copy
 
-    A folder stands for its Parquet files. A file without one usable edge is an error.
-    """
+
+def read_edges(paths: Sequence[Path]) -> tuple[pl.DataFrame, Report]:
+    """The edges (start, relation, end, weight) of all `paths`, and what became of their lines."""
     report = Report()
-    spellings = {name_key(relation): relation for relation in RELATIONS}
+    return merge_files([read_file(path) for path in paths], spellings(), report), report
+
+
+def read_file(path: Path) -> EdgeFile:
+    """A folder stands for its Parquet files. A file without one usable edge is an error."""
+    report, known, is_conceptnet = Report(), spellings(), False
     pieces: list[pl.DataFrame] = []
-    for path in paths:
-        before = len(pieces)
-        for batch in _batches(path):
-            if (piece := _fold(batch, spellings, report)).height:
-                pieces.append(piece)
-        if len(pieces) == before:
-            reasons = "".join(f" {n:,} lines are {why}." for why, n in report.skipped.items() if n)
-            raise InputError(f"{path} holds no usable edge, so the graph is unchanged.{reasons}")
-    usable = pl.concat(pieces)
+    for batch in _batches(path):
+        is_conceptnet |= batch.is_conceptnet
+        if (piece := _fold(batch, known, report)).height:
+            pieces.append(piece)
+    if not pieces:
+        reasons = "".join(f" {n:,} lines are {why}." for why, n in report.skipped.items() if n)
+        raise InputError(f"{path} holds no usable edge, so the graph is unchanged.{reasons}")
+    return EdgeFile(path, pl.concat(pieces), report, is_conceptnet)
+
+
+def merge_files(files: Sequence[EdgeFile], known: dict[str, str], report: Report) -> pl.DataFrame:
+    """The distinct edges of `files`. Adds their relations to `known`, their lines to `report`."""
+    usable = pl.concat(
+        file.rows.with_columns(_relations(file.rows["relation"], known)) for file in files
+    )
     # Few edges repeat, and grouping only those takes a fraction of the time and memory.
     repeats = usable.drop("weight").hash_rows().is_duplicated()
     merged = usable.filter(repeats).group_by("start", "relation", "end", maintain_order=True).max()
     edges = pl.concat([usable.filter(~repeats), merged])
-    report.kept, report.merged = edges.height, usable.height - edges.height
-    return edges, report
+    for file in files:
+        report.read += file.report.read
+        report.skipped.update(file.report.skipped)
+        report.empty_weights += file.report.empty_weights
+    report.kept += edges.height
+    report.merged += usable.height - edges.height
+    return edges
 
 
 def _batches(path: Path) -> Iterator[Batch]:
@@ -86,13 +100,13 @@ def _batches(path: Path) -> Iterator[Batch]:
                         bar.update(on_disk.tell() - bar.n)
 
 
-def _fold(batch: Batch, spellings: dict[str, str], report: Report) -> pl.DataFrame:
+def _fold(batch: Batch, known: dict[str, str], report: Report) -> pl.DataFrame:
     """The usable rows of `batch`, spelled as in the graph."""
     rows = batch.rows
     complete = rows.drop_nulls(["relation", "start", "end"])
     named = complete.select(
         start=_concepts(complete["start"]),
-        relation=_relations(complete["relation"], spellings),
+        relation=_relations(complete["relation"], known),
         end=_concepts(complete["end"]),
         weight="weight",
     )
@@ -122,10 +136,12 @@ def _concept(term: str) -> str | None:
     return None if name.startswith(("/c/", "http://", "https://")) else name or None
 
 
-def _relations(relations: pl.Series, spellings: dict[str, str]) -> pl.Series:
+def _relations(relations: pl.Series, known: dict[str, str]) -> pl.Series:
     """``/r/AtLocation`` and ``at location`` are ``AtLocation``. A new one keeps its first form."""
-    names = {}
-    for given in relations.unique(maintain_order=True):
-        bare = normalize("NFC", given[3:] if given.lower().startswith("/r/") else given).strip("/ ")
-        names[given] = spellings.setdefault(name_key(bare), bare)
+    names = {
+        given: known.setdefault(relation_key(given), bare_relation(given))
+        for given in relations.unique(maintain_order=True)
+    }
+    if list(names) == list(names.values()):
+        return relations
     return relations.replace_strict(names, return_dtype=pl.String)

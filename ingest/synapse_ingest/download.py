@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from synapse_graph.atomic import writing
 from synapse_graph.errors import SynapseError
 from synapse_graph.progress import progress
 
@@ -24,7 +25,10 @@ def download(url: str, sha256: str, folder: Path) -> Path:
 
     pooch.get_logger().setLevel(logging.WARNING)
     bar: Any
-    with progress(f"Downloading {FILE_NAME}", total=SIZE, unit="B", unit_scale=True) as bar:
+    with (
+        writing(folder / FILE_NAME),
+        progress(f"Downloading {FILE_NAME}", total=SIZE, unit="B", unit_scale=True) as bar,
+    ):
         fetch = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 20, timeout=30)
         try:
             return Path(pooch.retrieve(url, f"sha256:{sha256}", FILE_NAME, folder, None, fetch))

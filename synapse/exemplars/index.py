@@ -121,6 +121,10 @@ class ExemplarIndex:
             encoder_id=None if others else encoder_id,
         )
 
+    def verify(self) -> bool:
+        """Check every byte, and raise a `StoreError` at damage. False if there are no checksums."""
+        return self._store.verify()
+
     def close(self) -> None:
         self._store.close()
 

@@ -51,4 +51,7 @@ class ExemplarStore(Protocol):
     def write(self, change: Change) -> None:
         """Store the change. However this ends, no trial that was stored before is lost."""
 
+    def verify(self) -> bool:
+        """Raise a `StoreError` if any file is damaged. False if there is no checksum to go by."""
+
     def close(self) -> None: ...

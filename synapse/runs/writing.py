@@ -183,12 +183,10 @@ def publish_run(
         "served_models": sorted({record["model"] for record in records if "model" in record}),
         "tokens": total_tokens(records),
     }
-    try:
-        with replacing(path) as run_draft, replacing(manifest_path(path)) as manifest_draft:
-            with run_draft.open("wb") as file:
-                file.writelines(orjson.dumps(record) + b"\n" for record in records)
+    with replacing(path) as run_draft:
+        with run_draft.open("wb") as file:
+            file.writelines(orjson.dumps(record) + b"\n" for record in records)
+        with replacing(manifest_path(path)) as manifest_draft:
             manifest_draft.write_bytes(orjson.dumps(manifest, option=orjson.OPT_INDENT_2) + b"\n")
             if replaces_another:
                 path.unlink(missing_ok=True)
-    except OSError as error:
-        raise SynapseError(f"Cannot write {path}: {error.strerror}.") from error

@@ -23,6 +23,7 @@ from synapse.service.metrics import Timed
 from synapse.service.schemas import Problem, problems
 from synapse.service.settings import ServiceSettings
 from synapse.settings import Settings
+from synapse_graph.reader import Snapshot
 
 _STATIC = Path(__file__).with_name("static")
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -43,8 +44,7 @@ def create_app(settings: Settings | None = None, limits: ServiceSettings | None 
     app = FastAPIOffline(
         title="SYNAPSE",
         summary="Turn noisy brain-signal decodes into captions.",
-        description="ConceptNet (conceptnet.io) is by the Commonsense Computing Initiative, "
-        "under CC BY-SA 4.0.",
+        description="`/v1/settings` gives the credit that the graph's edges are owed.",
         version=version("synapse-eeg"),
         redoc_url=None,
         lifespan=lifespan,
@@ -79,7 +79,7 @@ async def readiness(request: Request) -> dict[str, str]:
     backend: Backend = request.app.state.backend
     pipeline = backend.pipeline
     try:
-        await backend.in_thread(lambda: pipeline.reader.loads(pipeline.settings.graph_sources))
+        await backend.in_thread(lambda: pipeline.read_graph(Snapshot.probe))
         indexed = await backend.in_thread(pipeline.index.catalog) is not None
     except SynapseError:
         if backend.limits.api_key:  # this route needs no key, and the cause names addresses

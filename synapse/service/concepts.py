@@ -5,6 +5,7 @@ import sys
 from synapse.denoising import match_concepts
 from synapse.facts import fact
 from synapse.service.schemas import ConceptPage, EdgeFilter
+from synapse.settings import split_at_commas
 from synapse_graph.reader import Snapshot
 
 
@@ -13,7 +14,7 @@ def concept_page(graph: Snapshot, word: str, wanted: EdgeFilter) -> ConceptPage 
     [[concept]], known = match_concepts(graph, [[word]])
     if concept not in known:
         return None
-    relations = ",".join(wanted.relation).lower().replace("/r/", "").replace(",", " ").split()
+    relations = graph.relations(split_at_commas(wanted.relation))
     rows = graph.runner.ask_store(
         "concept_edges",
         word=concept,

@@ -7,6 +7,7 @@ import orjson
 from anyio import from_thread
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from synapse.errors import StoreError
 from synapse.explain import TUNABLE, Explanation, explain
 from synapse.records import Record
 from synapse.service.backend import Backend, captioned
@@ -24,6 +25,8 @@ from synapse.service.schemas import (
     request_of,
 )
 from synapse.settings import Settings
+from synapse_graph.store import holds_conceptnet
+from synapse_ingest.download import CREDIT
 
 router = APIRouter(prefix="/v1")
 
@@ -100,13 +103,18 @@ async def concept(request: Request, word: str) -> ConceptPage:
 
 @router.get("/settings", responses=problems())
 async def settings(request: Request) -> Offer:
-    """The default options, the decoders on offer and the limits."""
+    """The default options, the decoders on offer, the limits, and whose the edges are."""
     backend: Backend = request.app.state.backend
+    try:
+        is_credited = holds_conceptnet(await backend.in_thread(backend.pipeline.graph.sources))
+    except StoreError:  # the page must still open, to say what is wrong
+        is_credited = False
     return Offer(
         defaults=backend.pipeline.settings.model_dump(include={*TUNABLE, "top_k", "decoder"}),
         methods=list(get_args(Settings.model_fields["method"].annotation)),
         decoders=list(backend.decoders),
         limits=backend.limits.model_dump(include={"max_body_bytes", "max_batch", "max_keywords"}),
+        credit=CREDIT if is_credited else None,
     )
 
 

@@ -49,6 +49,7 @@ class Offer(TypedDict):
     methods: list[str]
     decoders: list[str]
     limits: dict[str, int]
+    credit: str | None  # ConceptNet's, if the graph holds its edges
 
 
 class Problem(TypedDict):

@@ -2,19 +2,16 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from synapse.errors import InputError
 from synapse.symbol.concepts import build_graph
 from synapse.symbol.sources import holds_trials, unpacked
+from synapse_graph.store import CONSENSUS, GraphStore
 from synapse_ingest.caption_formats import Caption
 from synapse_ingest.captions import Corpus, describe_skips, read_corpus
 
-if TYPE_CHECKING:
-    from synapse_graph.store import GraphStore
 
-
-def ingest_captions(path: Path, store: "GraphStore", concepts: int = 300) -> str:
+def ingest_captions(path: Path, store: GraphStore, concepts: int = 300) -> str:
     """Replace the store's consensus edges with those of the training captions in `path`.
 
     A corpus that states no splits counts as training captions throughout. Returns a report.
@@ -33,7 +30,7 @@ def ingest_captions(path: Path, store: "GraphStore", concepts: int = 300) -> str
             f"No two concepts occur together often enough in {path}, so the graph is unchanged. "
             "Give more captions, or ask for more concepts."
         )
-    store.replace("consensus", edges)
+    store.replace(CONSENSUS, edges)
     skipped = corpus.skipped + Counter(
         {
             "dev and test captions": len(captions) - len(training),

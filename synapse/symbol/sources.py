@@ -11,6 +11,8 @@ from pathlib import Path
 from synapse.checkpoints import fingerprint
 from synapse.errors import InputError
 from synapse.settings import Settings
+from synapse_graph.atomic import writing
+from synapse_ingest.limits import limited_lines
 from synapse_ingest.tables import open_bytes
 
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".zip")
@@ -26,7 +28,7 @@ def cache_folder() -> Path:
 def cache_entry(path: Path) -> Iterator[Path]:
     """A scratch path to write, which becomes `path` once whole, whoever else is writing it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+    with writing(path), tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         yield Path(scratch, path.name)
         if not path.is_dir():
             Path(scratch, path.name).replace(path)
@@ -47,7 +49,7 @@ def holds_trials(path: Path) -> bool:
     name = path.name.lower().removesuffix(".gz")
     if name.endswith((".jsonl", ".csv", ".tsv")) and path.is_file():
         with open_bytes(path) as stream:
-            line = stream.readline().lower()
+            line = next(limited_lines(stream, path), b"").lower()
         return b"latent" in line and b"reference" in line
     return name.endswith(_TRIAL_FILES)
 

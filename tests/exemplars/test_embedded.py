@@ -37,7 +37,8 @@ def start_writer(name, steps):
 
 
 def copy_files(home):
-    return sorted(path for path in home.glob("exemplars/version-*/*") if path.is_file())
+    (version,) = home.glob("exemplars/version-*")
+    return [version / "entries.json", version / "latents.npy"]
 
 
 def test_a_kill_leaves_whole_additions_only(embedded, home):

@@ -91,11 +91,17 @@ def test_one_kind_of_report_replaces_another_only_when_asked(sample, cli, refuse
     assert "variants" not in json.loads(Path("out/scores.json").read_text())
 
 
-def test_a_report_that_was_stopped_half_way_is_still_ours():
+def test_a_report_that_was_stopped_half_way_is_still_ours(monkeypatch):
+    def stopping_at_b(draft, path):
+        if path.name == "b":
+            raise KeyboardInterrupt
+        return draft.rename(path)
+
     folder = ReportFolder(Path("out"), "test", ["a", "b"])
     folder.write({"a": b"1", "b": b"1"})
-    with pytest.raises(FileNotFoundError):
-        folder.write({"a": b"2", "absent/c": b"2", "b": b"2"})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", stopping_at_b)
+        folder.write({"a": b"2", "b": b"2"})
     assert (Path("out/a").read_text(), Path("out/b").read_text()) == ("2", "1")
     ReportFolder(Path("out"), "test", ["a", "b"]).write({"a": b"3", "b": b"3"})
     assert Path("out/b").read_text() == "3"

@@ -138,7 +138,7 @@ def test_readers_see_the_old_graph_or_the_new_during_ingests(pipeline):
 def test_ingesting_again_gives_the_same_graph(pipeline):
     first = pipeline.graph.replace("conceptnet", frame(ring(1)))
     second = pipeline.graph.replace("conceptnet", frame(ring(1)[::-1]))
-    assert first[1:] == second[1:] == (40, 40, first.fingerprint)
+    assert first[1:4] == second[1:4] == (40, 40, first.fingerprint)
     assert pipeline.graph.sources() == {"conceptnet": second}
     assert pipeline.graph.replace("conceptnet", frame(ring(2))).fingerprint != first.fingerprint
 

@@ -9,7 +9,7 @@ import pytest
 
 from synapse import Pipeline, StoreError
 from synapse_graph import neo4j_load
-from synapse_graph.store import EDGE_COLUMNS
+from synapse_graph.store import EDGE_COLUMNS, NewSource
 
 OLD = pl.DataFrame([("dog", "IsA", "pet", 1.0)], EDGE_COLUMNS, orient="row")
 NEW = pl.DataFrame([("dog", "IsA", "animal", 1.0)], EDGE_COLUMNS, orient="row")
@@ -47,7 +47,7 @@ def test_a_killed_ingest_leaves_a_whole_graph(graph_engine, home, request):
         cypher = request.getfixturevalue("empty_neo4j")
         assert cypher("RETURN COUNT { (:Concept) }, COUNT { ()-->() }") == [[2, 1]]
     else:
-        assert len(list((home / "graph/data").iterdir())) == 2
+        assert len(list((home / "graph/data").iterdir())) == 4  # two files and their checksums
 
 
 def test_what_the_user_put_in_neo4j_survives(empty_neo4j):
@@ -77,7 +77,7 @@ def test_of_two_ingests_into_neo4j_the_later_wins_and_the_earlier_says_so(empty_
             return pipeline.graph.execute(text, **parameters)
 
         with pytest.raises(StoreError, match="Another ingest"):
-            neo4j_load.load(overtaken, "conceptnet", OLD)
+            neo4j_load.load(overtaken, {"conceptnet": NewSource(OLD)})
         assert neighbours_of_dog(pipeline) == {"animal"}
     assert empty_neo4j("RETURN COUNT { ()-->() }") == [[1]]
 
@@ -93,7 +93,7 @@ def test_a_server_that_stops_during_an_ingest_keeps_the_old_graph(empty_neo4j, n
 
         try:
             with pytest.raises(StoreError, match="Neo4j at bolt://"):
-                neo4j_load.load(interrupted, "conceptnet", NEW)
+                neo4j_load.load(interrupted, {"conceptnet": NewSource(NEW)})
         finally:
             neo4j_server.start()
         assert neighbours_of_dog(pipeline) == {"pet"}
@@ -122,6 +122,6 @@ def test_a_server_that_is_down_is_an_error_even_with_an_embedded_graph(
 def test_a_damaged_embedded_graph_is_named_and_an_ingest_repairs_it(sample, home, cli):
     next((home / "graph/data").glob("*.lbug")).write_bytes(b"damaged")
     assert "synapse ingest" in cli("denoise", "dog", status=1).err
-    assert "Cannot open the graph" in cli("status", status=1).out
+    assert "is damaged" in cli("status", status=1).out
     cli("ingest", sample.EDGES)
     assert "linked" in cli("denoise", "dog", "park").out

@@ -11,27 +11,36 @@ EDGES = "relation\tstart\tend\tweight\nAtLocation\tdog\tcafé\t2.5\n" + "".join(
 )
 
 
+def described(pipeline):
+    return {name: source[1:] for name, source in pipeline.graph.sources().items()}
+
+
 def test_the_offline_import_equals_an_ingest_and_overwrites_nothing(cli, tmp_path, monkeypatch):
     if reason := missing_tool():
         unavailable(reason)
     (tmp_path / "edges.tsv").write_text(EDGES, encoding="utf-8")
-    cli("ingest", "edges.tsv")
+    (tmp_path / "a;b.csv").write_text(
+        "relation,start,end,weight\nat location,dog,café,3\na;b,c,d,1"
+    )
+    files = "edges.tsv", "a;b.csv"
+    cli("ingest", *files)
     with Pipeline() as embedded:
-        expected, source = embedded.denoise([WORDS]), embedded.graph.sources()["conceptnet"]
+        expected, sources = embedded.denoise([WORDS]), described(embedded)
+    assert sources.keys() == {"edges", "a;b"}
     assert expected[0]["degree"]["dog"] == 6
 
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
     ports = ["--bolt-port", str(free_port()), "--http-port", str(free_port())]
-    command = [sys.executable, "-m", "synapse", "neo4j", "--ingest", "edges.tsv", *ports]
+    command = [sys.executable, "-m", "synapse", "neo4j", "--ingest", *files, *ports]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             (tmp_path / ".env").write_text(server.stdout.readline() + server.stdout.readline())
             with Pipeline() as imported:
                 assert imported.graph.location.startswith("bolt://")
-                assert imported.graph.sources()["conceptnet"][1:] == source[1:]
+                assert described(imported) == sources
                 assert imported.denoise([WORDS]) == expected
                 cli("ingest", "edges.tsv")
-                assert imported.graph.execute("RETURN COUNT { ()-->() }")[0][0] == 6
+                assert imported.graph.execute("RETURN COUNT { ()-->() }")[0][0] == 8
         finally:
             server.terminate()
     assert "already has a database" in cli("neo4j", "--ingest", "edges.tsv", status=1).err

@@ -118,6 +118,22 @@ def test_concept_edges_are_filtered_and_paged(graph_engine, sample, serve):
     assert edges("piano") == every
 
 
+def test_a_concept_has_the_edges_of_all_sources_once(graph_engine, sample, serve, cli, tmp_path):
+    (lab := tmp_path / "lab.csv").write_text(
+        "relation,start,end,weight\nPartOf,key,piano,9\nUsedFor,piano,music,1\nheard in,piano,bar,5"
+    )
+    cli("ingest", lab)
+    client = serve()
+    page = client.get("/v1/concepts/piano?relation=part of,HeardIn&relation=usedfor").json()
+    assert [edge["weight"] for edge in page["edges"]] == [9, 5, 3]
+    typo = client.get("/v1/concepts/piano?relation=heardon")
+    assert (typo.status_code, "nearest are heard in" in typo.json()["detail"]) == (422, True)
+
+    assert client.get("/v1/settings").json()["credit"] is None
+    cli("ingest", lab, "--name", "conceptnet")
+    assert "CC BY-SA" in client.get("/v1/settings").json()["credit"]
+
+
 def test_new_ingests_and_indexes_are_picked_up(graph_engine, serve, cli, tmp_path):
     client, edges, trials = serve(), tmp_path / "edges.csv", tmp_path / "trials.jsonl"
     assert client.get("/healthz").status_code == 200

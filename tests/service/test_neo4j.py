@@ -2,6 +2,7 @@
 
 import re
 import socket
+from pathlib import Path
 
 import py2neo
 import pytest
@@ -46,6 +47,8 @@ def test_browser_draws_names_and_relations(empty_neo4j, neo4j_server, sample, cl
         frame.locator("g.node").first.wait_for()
         return sorted(text.strip() for text in frame.locator(f"g.{kind}").all_text_contents())
 
+    Path("lab.csv").write_text("relation,start,end,weight\nAtLocation,mushroom,forest,3")
+    cli("ingest", "lab.csv")  # an edge that the sample has too
     tab.goto(neo4j_server.browser_url)
     tab.get_by_test_id("username").fill("neo4j")
     tab.get_by_test_id("password").fill(neo4j_server.password)
@@ -61,6 +64,15 @@ def test_browser_draws_names_and_relations(empty_neo4j, neo4j_server, sample, cl
     frame = run(query_text("browser_neighbourhood"))
     assert drawn(frame, "node") == ["key", "music", "piano"]
     assert drawn(frame, "relationship") == ["PartOf", "UsedFor"]
+
+
+@pytest.mark.parametrize("query", ["browser_subgraph", "browser_neighbourhood"])
+def test_browsers_queries_read_every_source_and_a_shared_edge_once(empty_neo4j, cli, query):
+    Path("a.csv").write_text("relation,start,end,weight\nPartOf,leaf,tree,2\nPartOf,tree,leaf,1")
+    Path("b.csv").write_text("relation,start,end,weight\nPartOf,leaf,tree,4\nIsA,leaf,green,3")
+    cli("ingest", "a.csv", "b.csv")
+    _, rows = paste(empty_neo4j, re.sub(r"// (:param .*)", r"\1;", query_text(query)))
+    assert sorted(edge["weight"] for _, edge, _ in rows if edge) == [1, 3, 4]
 
 
 def test_py2neo_saves_a_subgraph_beside_the_store(empty_neo4j, neo4j_server, sample):

@@ -35,8 +35,8 @@ def store(graph_engine):
 
 
 def stored(store):
-    words, sources = ["dog", "ball", "cat", "sofa"], ["conceptnet", "consensus"]
-    edges = GraphReader(store).read(lambda graph: graph.subgraph(words), sources, 1.0)
+    words = ["dog", "ball", "cat", "sofa"]
+    edges = GraphReader(store).read(lambda graph: graph.subgraph(words), True, 1.0)
     return {edge[:3]: edge.weight for edge in edges}
 
 

@@ -1,13 +1,20 @@
 """`synapse ingest`: fill the concept graph."""
 
-import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from synapse.errors import InputError
+from synapse.errors import InputError, StoreError
+
+if TYPE_CHECKING:
+    from synapse.settings import Settings
+
+Name = Annotated[
+    str | None,
+    Option(help="One source for all the files. [default: each file's name, or conceptnet]"),
+]
 
 
 def ingest(
@@ -18,27 +25,64 @@ def ingest(
             help="The official dump, edge lists, or Parquet. None: download ConceptNet 5.7.",
         ),
     ] = None,
+    name: Name = None,
+    remove: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Drop this source from the graph.")
+    ] = None,
+    repair: Annotated[
+        bool, Option("--repair", help="Rebuild a damaged embedded graph from its own copies.")
+    ] = False,
     captions: Annotated[
         Path | None, Option(help="Build SYMBOL's consensus graph from these captions instead.")
     ] = None,
     concepts: Annotated[int, Option(min=1, help="Concepts in the consensus graph.")] = 300,
 ) -> None:
-    """Load ConceptNet or your own edges into the graph, in place of those loaded before."""
+    """Add ConceptNet or your own edges to the graph. Only a source of the same name is replaced."""
     from synapse.settings import Settings
+    from synapse_graph.messages import say
 
+    jobs = {
+        "FILE" if files else "--name": files or name is not None,
+        **{"--remove": remove, "--repair": repair, "--captions": captions},
+    }
+    if len(asked := [job for job, given in jobs.items() if given]) > 1:
+        raise InputError(f"Give either {asked[0]} or {asked[1]}, each in a command of its own.")
     settings = Settings.load()
-    if captions is None:
-        from synapse.ingestion import ingest_edges
-        from synapse_ingest.download import CREDIT
+    if captions:
+        _ingest_captions(settings, captions, concepts)
+    elif remove:
+        from synapse.ingestion import remove_sources
 
-        print(ingest_edges(settings, files or ()))
-        print(CREDIT, file=sys.stderr)
-    elif files:
-        raise InputError("Give either FILE or --captions. Each leaves the other's edges alone.")
+        for removed, source in remove_sources(settings, remove).items():
+            print(f"Removed the source {removed}: {source.edges:,} edges.")
+    elif repair:
+        _repair(settings)
     else:
-        from synapse.stores import open_graph
-        from synapse.symbol.ingest import ingest_captions
+        from synapse.ingestion import ingest_edges
 
-        with closing(open_graph(settings)) as graph:
-            graph.sources()  # a server that is down must fail before the captions are read
-            print(ingest_captions(captions, graph, concepts))
+        report, notes = ingest_edges(settings, files or (), name)
+        print(report, flush=True)
+        say("\n".join(notes))
+
+
+def _ingest_captions(settings: "Settings", captions: Path, concepts: int) -> None:
+    from synapse.stores import open_graph
+    from synapse.symbol.ingest import ingest_captions
+
+    with closing(open_graph(settings)) as graph:
+        graph.sources()  # a server that is down must fail before the captions are read
+        print(ingest_captions(captions, graph, concepts))
+
+
+def _repair(settings: "Settings") -> None:
+    from synapse.ingestion import repair_graph
+
+    kept, lost = repair_graph(settings)
+    for name, source in kept.items():
+        print(f"Rebuilt the source {name}: {source.edges:,} edges.")
+    if lost:
+        named = (f"{n} (from {s.origin})" if s.origin else n for n, s in lost.items())
+        raise StoreError(
+            f"No sound copy was left of {', '.join(named)}. The graph works without these edges. "
+            "Run `synapse ingest` on their files to have them back."
+        )

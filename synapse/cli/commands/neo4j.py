@@ -3,6 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from synapse.cli.commands.ingest import Name
+
 
 def neo4j(
     files: Annotated[
@@ -11,6 +13,7 @@ def neo4j(
     ingest: Annotated[
         bool, Option("--ingest", help="First fill a new server: faster than `synapse ingest`.")
     ] = False,
+    name: Name = None,
     bolt_port: Annotated[int, Option(min=1, max=65535, help="Port for queries.")] = 7687,
     http_port: Annotated[int, Option(min=1, max=65535, help="Port for Neo4j Browser.")] = 7474,
 ) -> None:
@@ -26,12 +29,13 @@ def neo4j(
 
     from synapse.errors import InputError, StoreError
     from synapse.settings import Settings
+    from synapse_graph.atomic import replacing
     from synapse_graph.local_neo4j import USER, LocalNeo4j
     from synapse_graph.neo4j_graph import Neo4jGraph
     from synapse_graph.neo4j_load import create_schema
 
-    if files and not ingest:
-        raise InputError(f"To load {files[0]} into a new server, add --ingest.")
+    if (files or name) and not ingest:
+        raise InputError(f"To load {files[0] if files else name} into a new server, add --ingest.")
     settings = Settings.load()
     folder = settings.home / "neo4j"
     if settings.neo4j_password:
@@ -41,18 +45,18 @@ def neo4j(
         saved = folder / "password"
         if not saved.exists():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            saved.touch(mode=0o600)
-            saved.write_text(secrets.token_hex(16))
+            with replacing(saved) as draft:
+                draft.touch(mode=0o600)
+                draft.write_text(secrets.token_hex(16))
         password = saved.read_text().strip()
         shown = f"\nSYNAPSE_NEO4J_PASSWORD={password}"
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if ingest:
         from synapse.ingestion import import_into_new_neo4j
-        from synapse_ingest.download import CREDIT
 
-        report = import_into_new_neo4j(settings, folder, files or ())
-        print(report, CREDIT, sep="\n", file=sys.stderr)
+        report, notes = import_into_new_neo4j(settings, folder, files or (), name)
+        print(report, *notes, sep="\n", file=sys.stderr)
     print(f"Starting Neo4j in {folder}", file=sys.stderr)
     with suppress(KeyboardInterrupt), LocalNeo4j(folder, password, bolt_port, http_port) as server:
         with closing(Neo4jGraph(server.uri, USER, password)) as graph:

@@ -10,8 +10,9 @@ if TYPE_CHECKING:
 
 @with_settings()
 def status(settings: "Settings", as_json: Json = False) -> None:
-    """Show which stores are in use, what is in them and what is missing."""
+    """Show which stores are in use and what is in them, and check them for damage."""
     import json
+    from textwrap import indent
 
     from synapse.pipeline import Pipeline
     from synapse.status import store_statuses
@@ -25,6 +26,8 @@ def status(settings: "Settings", as_json: Json = False) -> None:
         print(f"{'Home':11}{settings.home}\n{'Decoder':11}{settings.decoder}")
         for name, store in stores.items():
             place = f" at {store.location}" if store.location else ""
-            print(f"{name.title():11}{store.engine}{place}\n{'':11}{store.message}")
+            print(
+                f"{name.title():11}{store.engine}{place}", indent(store.message, " " * 11), sep="\n"
+            )
     if any(store.state == "error" for store in stores.values()):
         raise Exit(1)

@@ -136,6 +136,7 @@ const open = reporting(async () => {
 
 const start = reporting(async () => {
   offer = await ask("v1/settings");
+  $("credit").textContent = offer.credit;
   $("method").replaceChildren(...offer.methods.map((name) => new Option(name)));
   setControls({});
   // A language model costs time or money, so it is asked by a click and never by a keystroke.
