@@ -89,7 +89,7 @@ class Pipeline:
 
     def read_graph(self, ask: Callable[[Snapshot], T]) -> T:
         """Ask one consistent state of the graph, with the edges that the settings select."""
-        return self.reader.read(ask, self.settings.graph_sources, self.settings.min_weight)
+        return self.reader.read(ask, self.settings.consensus_edges, self.settings.min_weight)
 
     def encode(self, trials: Iterable[TrialLike]) -> list[Trial]:
         """Checked trials, with the latents, keywords and labels of the front end if one is set."""
