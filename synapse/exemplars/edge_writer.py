@@ -1,12 +1,13 @@
 """Writing a Qdrant Edge shard. It runs in a subprocess, and so imports nothing else of SYNAPSE."""
 
+from array import array
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 
 def upsert_points(shard_path: Path, vector: str, size: int, batches: Iterable[list[Any]]) -> None:
-    """Store batches of (id, vectors, payload), whose vector named `vector` has `size` values."""
+    """Store batches of (id, vectors, payload), where `vector` is the bytes of `size` float32s."""
     import qdrant_edge as edge
 
     config = edge.EdgeConfig(
@@ -14,7 +15,11 @@ def upsert_points(shard_path: Path, vector: str, size: int, batches: Iterable[li
         wal_enabled=False,
     )
     shard = edge.EdgeShard.load(str(shard_path), config)
-    for points in batches:
-        shard.update(edge.UpdateOperation.upsert_points([edge.Point(*point) for point in points]))
+    for batch in batches:
+        points = [
+            edge.Point(key, {n: array("f", v).tolist() for n, v in vectors.items()}, payload)
+            for key, vectors, payload in batch
+        ]
+        shard.update(edge.UpdateOperation.upsert_points(points))
     shard.flush()
     shard.close()

@@ -132,7 +132,8 @@ class EmbeddedStore:
         else:
             path.mkdir(parents=True)
         size = change.dimension or 1
-        write_in_subprocess(upsert_points, path, path, VECTOR, size, batches=change.points())
+        points = change.points(lambda unit: unit.astype(np.float32).tobytes())
+        write_in_subprocess(upsert_points, path, path, VECTOR, size, batches=points)
         seal(path)
 
     def _duplicate_shard(self, version: Path, duplicate: Path) -> None:

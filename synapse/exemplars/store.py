@@ -1,6 +1,6 @@
 """What the index needs from a Qdrant back end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 from uuid import NAMESPACE_OID, uuid5
@@ -32,12 +32,14 @@ class Change:
     written: dict[Entry, np.ndarray | None]  # those to store, each with its unit latent (d,)
     base: Catalog | None  # holds the rest; None when `written` is everything
 
-    def points(self) -> Iterator[list[Point]]:
-        """What is to be stored, a request at a time."""
+    def points(
+        self, pack: Callable[[np.ndarray], Any] = np.ndarray.tolist
+    ) -> Iterator[list[Point]]:
+        """What is to be stored, a request at a time, with each latent as `pack` gives it."""
         size = max(1, _NUMBERS_A_REQUEST // max(self.dimension or 0, 500))
         for batch in in_steps("Indexing", list(self.written.items()), size):
             yield [
-                (point_id(entry), {} if unit is None else {VECTOR: unit.tolist()}, entry._asdict())
+                (point_id(entry), {} if unit is None else {VECTOR: pack(unit)}, entry._asdict())
                 for entry, unit in batch
             ]
 
