@@ -204,7 +204,7 @@ class Pipeline:
         if not any(trial.reference for trial in trials) or not (catalog := self.index.catalog()):
             return
         for trial, record in zip(trials, records, strict=True):
-            if exposure := catalog.guard.exposure(Identity.of(trial), trial.reference or ""):
+            if exposure := catalog.guard.exposure(trial):
                 record["reference_in_index"] = exposure
 
     def _with_prompt(self, trial: Trial, record: Record) -> tuple[Record, Evidence]:

@@ -9,6 +9,7 @@ from synapse.evidence import Identity
 from synapse.exemplars.entries import Entry, latent_digest, rows_by, unit_latent
 from synapse.records import Exposure
 from synapse.stimuli import CLASS_TRIALS, StimulusNames, caption_key, class_captions, same_stimulus
+from synapse.trials import Trial
 
 _SAME_LATENT = 0.99  # the cosine to a copy that was rounded, or encoded in another batch
 
@@ -36,15 +37,18 @@ class Guard:
             hidden.update(row for row in rows if unnamed or not self._entries[row].stimulus)
         return hidden
 
-    def exposure(self, trial: Identity, reference: str) -> Exposure | None:
+    def exposure(self, trial: Trial) -> Exposure | None:
         """Whether the guard left the trial's own caption in view. For scoring, not for decoding."""
-        if not (rows := self._rows_of_picture(reference)):
+        if not (rows := self._rows_of_picture(trial.reference or "")):
             return None
-        visible = set(rows) - self.hidden_from(trial)
+        visible = [self._entries[row] for row in set(rows) - self.hidden_from(Identity.of(trial))]
         if not visible:
             return None
-        named = trial.stimulus and all(self._entries[row].stimulus for row in visible)
-        return "other_stimulus" if named else "unnamed_stimulus"
+        are_others = all(
+            (trial.stimulus and entry.stimulus) or _differ(trial.true_label, entry.true_label)
+            for entry in visible
+        )
+        return "other_stimulus" if are_others else "unnamed_stimulus"
 
     def _itself(self, trial: Identity) -> set[int]:
         unit = digest = None
@@ -58,12 +62,7 @@ class Guard:
             if unit is not None and entry.latent_digest:
                 return entry.latent_digest == digest or self._latent(row) @ unit > _SAME_LATENT
             return not (
-                (
-                    trial.subject
-                    and entry.subject
-                    and not same_stimulus(trial.subject, entry.subject)
-                )
-                or (trial.stimulus and entry.stimulus)
+                _differ(trial.subject, entry.subject) or (trial.stimulus and entry.stimulus)
             )
 
         renamed = self._by_latent.get(digest, ()) if digest else ()
@@ -111,3 +110,8 @@ class Guard:
     @cached_property
     def _classes(self) -> set[str]:
         return class_captions((entry.caption, entry.true_label) for entry in self._entries)
+
+
+def _differ(first: str | None, second: str | None) -> bool:
+    """Whether both are known, and are not two spellings of one name."""
+    return bool(first and second and not same_stimulus(first, second))

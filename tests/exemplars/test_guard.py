@@ -138,6 +138,12 @@ def test_what_the_guard_cannot_know_evaluate_refuses(cli, pipeline, indexed, dec
         evaluate([{k: v for k, v in r.items() if k != "reference_in_index"} for r in run])
 
 
+def test_a_caption_that_another_class_happens_to_share_is_only_counted(pipeline):
+    pipeline.index.add(showing(true_label="old{}".format)[:10:2], replace=True)
+    run = decode_to_file(pipeline, showing(true_label="new{}".format)[1::2], "run.jsonl").records
+    assert evaluate(run).summary["counts"]["reference_in_index"] == 5
+
+
 def test_imagenet_eeg_scores_the_same_without_stimuli(data):
     named = read_trials(data / "imagenet_eeg/trials.jsonl")
     scores = []
