@@ -8,7 +8,7 @@ import torch
 
 from synapse.frontend.channelnet import ChannelNet
 from synapse.frontend.encoders import EncoderConfig, FrozenEncoder
-from synapse.frontend.signals import Signal
+from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 
 

@@ -17,7 +17,7 @@ from synapse.decoders import load_decoder
 from synapse.records import Record
 from synapse.runs import read_run
 from synapse.trials import Trial
-from synapse_ingest.conceptnet import read_edges
+from synapse_ingest.conceptnet.edges import read_edges
 
 METRICS = ["rouge1", "bleu4", "content_f1", "object_named"]
 MODEL = "huggingface:HuggingFaceTB/SmolLM2-360M-Instruct"

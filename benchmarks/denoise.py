@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 import synapse
 from benchmarks import baseline
 from benchmarks.harness import BASELINE, DATA, SYNAPSE, process_seconds
-from synapse.text import content_words
+from synapse.keywords.text import content_words
 
 VOCABULARY = 1_210  # the size of the paper's
 EMPTY_APP = "import typer; app = typer.Typer(); app.command('a')(lambda: 0); app(['--help'])"

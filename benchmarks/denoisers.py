@@ -19,7 +19,7 @@ from synapse import Pipeline, Settings, evaluate, read_trials
 from synapse.records import Record
 from synapse.symbol.ingest import ingest_captions
 from synapse_graph.names import concept_name
-from synapse_ingest.conceptnet import read_edges
+from synapse_ingest.conceptnet.edges import read_edges
 
 WEIGHTS = [-0.5, -0.2, 0.2, 0.5, 1.0]
 METRICS = ["true_concept_kept", "keyword_precision", "keyword_recall"]

@@ -39,7 +39,7 @@ def plain_pass(path: Path) -> list[float]:
 
 def workloads(size: int) -> dict[str, list[dict[str, Any]]]:
     """Real runs, with the text already prepared so that the libraries need not do it."""
-    from synapse.evaluation.protocol import prepare_caption
+    from synapse.evaluation.metrics.protocol import prepare_caption
     from synapse.runs import read_run
 
     runs = [read_run(path) for path in sorted(DATA.glob("imagenet_eeg/thought2text_*.jsonl"))]

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from synapse.evaluation.evaluator import Evaluator
-from synapse.evaluation.metrics import EvaluationSettings
-from synapse.evaluation.tables import Gain, run_tables
+from synapse.evaluation.metrics.families import EvaluationSettings
+from synapse.evaluation.report.tables import Gain, run_tables
 
 THINGS = """face house dog piano pizza train camera horse guitar canoe banana chair clock tiger kite
     lamp apple truck violin goose""".split()  # noqa: SIM905

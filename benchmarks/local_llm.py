@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 from synapse.decoders.chat import load_chat_model
-from synapse.decoders.local import LOCAL_MAX_TOKENS
-from synapse.decoders.settings import LLMSettings
+from synapse.decoders.llm.local import LOCAL_MAX_TOKENS
+from synapse.decoders.llm.settings import LLMSettings
 from synapse.runs import read_run
 
 

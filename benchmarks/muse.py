@@ -11,10 +11,10 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import DATA
 from synapse.frontend import load_frontend
-from synapse.frontend.signals import Signal
 from synapse.frontend.train import train_frontend
 from synapse.recordings.reader import read_recordings
 from synapse.recordings.settings import RecordingSettings
+from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 
 EVENTS = Path(__file__).parents[1] / "examples/face_house_events.csv"

@@ -13,9 +13,9 @@ from pathlib import Path
 import neo4j
 
 from benchmarks.harness import SYNAPSE, process_seconds, scratch_home
-from synapse_graph.local_neo4j import LocalNeo4j, free_port
-from synapse_graph.progress import progress
-from synapse_ingest.conceptnet import read_edges
+from synapse_common.progress import progress
+from synapse_graph.neo4j.local import LocalNeo4j, free_port
+from synapse_ingest.conceptnet.edges import read_edges
 
 BATCH = 10_000
 MERGE = """

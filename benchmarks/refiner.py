@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from synapse.evaluation.overlap import f1
+from synapse.evaluation.metrics.overlap import f1
 from synapse.frontend import load_frontend
 from synapse.frontend.train import train_frontend
-from synapse.text import content_words
+from synapse.keywords.text import content_words
 from synapse.trial_files import read_trials
 
 

@@ -23,7 +23,7 @@ from fastapi import FastAPI
 from benchmarks import baseline
 from benchmarks.denoise import keyword_lists
 from benchmarks.harness import SYNAPSE
-from synapse_graph.local_neo4j import free_port
+from synapse_graph.neo4j.local import free_port
 
 WARM_UP_REQUESTS = 5_000  # the slice of the graph is cut again until it holds every word
 SOAK_REQUESTS = 100_000

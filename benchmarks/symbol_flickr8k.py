@@ -16,12 +16,12 @@ import numpy as np
 import torch
 
 from benchmarks.harness import DATA
-from synapse.checkpoints import read_manifest
+from synapse.learning.checkpoints import read_manifest
 from synapse.symbol.ablation import BETAS, VARIANTS, ablate_symbol
-from synapse.symbol.batches import Batches
-from synapse.symbol.datasets import Dataset
-from synapse.symbol.gru import both_directions
-from synapse.symbol.pairs import Pairs
+from synapse.symbol.data.batches import Batches
+from synapse.symbol.data.datasets import Dataset
+from synapse.symbol.data.pairs import Pairs
+from synapse.symbol.network.gru import both_directions
 from synapse.symbol.recipes import Recipe, load_recipe
 from synapse.symbol.retriever import KIND
 from synapse.symbol.tables import recall_table

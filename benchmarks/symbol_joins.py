@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.harness import DATA, SYNAPSE, scratch_home
 from synapse import evaluate
 from synapse.runs import read_run
-from synapse.symbol.sources import cache_folder
+from synapse.symbol.data.sources import cache_folder
 
 METRICS = [
     "rouge1",

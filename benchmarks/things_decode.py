@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.harness import DATA, SYNAPSE, process_seconds, scratch_home
 from synapse.records import Record
 from synapse.runs import read_run
-from synapse_graph.local_neo4j import LocalNeo4j
+from synapse_graph.neo4j.local import LocalNeo4j
 
 DECODERS = ["consensus", "huggingface:HuggingFaceTB/SmolLM2-360M-Instruct"]
 EDGES = DATA.resolve() / "conceptnet/english_subset.tsv.gz"

@@ -14,11 +14,11 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import run_in_executor
 
 from synapse.decoders import is_consensus
-from synapse.decoders.replies import caption_of
+from synapse.decoders.llm.replies import caption_of
 from synapse.errors import InputError
-from synapse.evidence import Evidence
 from synapse.pipeline import Pipeline
 from synapse.prompt import TEMPLATE, prompt_variables
+from synapse.records import Evidence
 from synapse.settings import Settings
 from synapse.trials import TrialLike
 

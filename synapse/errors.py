@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from synapse_graph.errors import InputError, StoreError, SynapseError
+from synapse_common.errors import InputError, StoreError, SynapseError
 
 __all__ = ["InputError", "StoreError", "SynapseError", "needs_extra"]
 

@@ -1,7 +1,7 @@
 """A trial's subgraph for notebooks that use py2neo, which is end-of-life and used nowhere else."""
 
 from synapse.errors import InputError, needs_extra
-from synapse.explain import explain
+from synapse.explain.explanation import explain
 from synapse.pipeline import Pipeline
 from synapse.trials import TrialLike
 

@@ -7,16 +7,15 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from synapse.decoders import is_consensus
-from synapse.denoising import denoise
+from synapse.denoising.pruning import denoise
 from synapse.errors import InputError, needs_extra
-from synapse.evidence import Evidence, Identity
-from synapse.followed import Followed
 from synapse.prompt import TEMPLATE, prompt_variables
-from synapse.records import Exemplar, Record
+from synapse.records import Evidence, Exemplar, Identity, Record
 from synapse.settings import Settings
-from synapse.stores import open_graph
-from synapse.trial_ids import id_of
+from synapse.stores.graph import open_graph
 from synapse.trials import Trial, TrialLike, as_trial
+from synapse.trials.ids import id_of
+from synapse_common.followed import Followed
 from synapse_graph.reader import GraphReader, Snapshot
 from synapse_graph.store import GraphStore
 
@@ -82,8 +81,8 @@ class Pipeline:
     def frontend(self) -> "Frontend | None":
         if (folder := self.settings.frontend) is None:
             return None
-        from synapse.checkpoints import MANIFEST
         from synapse.frontend import load_frontend
+        from synapse.learning.checkpoints import MANIFEST
 
         return self._follow(folder / MANIFEST, lambda: load_frontend(folder))
 
@@ -162,7 +161,7 @@ class Pipeline:
                 f"{_name(trials[rows[0]])} has a latent but no keywords. "
                 "Give --vocabulary FILE or --frontend DIR to turn it into words."
             )
-        from synapse.vocabulary import Vocabulary
+        from synapse.keywords.vocabulary import Vocabulary
 
         vocabulary = self._follow(path, lambda: Vocabulary.load(path))
         latents: list[Any] = [trials[row].latent for row in rows]

@@ -1,6 +1,6 @@
 """The four streams as one prompt."""
 
-from synapse.evidence import Evidence
+from synapse.records import Evidence
 
 # The fixed text comes first, so that a model reads it once for all trials.
 TEMPLATE = "{rules}\n\n{evidence}\n\nCaption:"

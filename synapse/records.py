@@ -1,8 +1,15 @@
-"""What the pipeline says about a trial: the lines of a run file."""
+"""What the pipeline says about a trial: its record, and the evidence that a decoder gets."""
 
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from typing_extensions import TypedDict  # pydantic needs this one on Python 3.11
+
+from synapse.trials import Trial
+from synapse.trials.ids import id_of
+
+if TYPE_CHECKING:
+    import numpy as np
 
 # Whose caption it is, where an indexed one that a trial may see is the trial's own reference too.
 Exposure = Literal["unnamed_stimulus", "other_stimulus"]
@@ -58,3 +65,31 @@ class Record(TypedDict, total=False):
     tokens: dict[str, int]
     samples: list[str]
     error: str | None
+
+
+class Identity(NamedTuple):
+    """What the leak guard knows a trial by, whichever streams are off."""
+
+    id: str | None = None
+    stimulus: str | None = None
+    subject: str | None = None
+    latent: "np.ndarray | None" = None
+
+    @classmethod
+    def of(cls, trial: Trial) -> Self:
+        return cls(id_of(trial), trial.stimulus, trial.subject, trial.latent)
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """The streams that are switched on. The trial's truth has no field here, so it cannot leak."""
+
+    identity: Identity = field(default_factory=Identity)  # serves the leak guard alone
+    kept: list[str] = field(default_factory=list)
+    scores: dict[str, float] = field(default_factory=dict)  # of the kept words, where known
+    facts: list[Fact] = field(default_factory=list)
+    exemplars: list[Exemplar] = field(default_factory=list)
+    latent: "np.ndarray | None" = None  # (d,), unrefined; None when exemplars are off
+    label: str | None = None
+    label_confidence: float | None = None
+    prompt: str = ""

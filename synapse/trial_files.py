@@ -8,12 +8,12 @@ from typing import Any
 
 import orjson
 
-from synapse.arrays import read_arrays, read_parquet
 from synapse.errors import InputError
-from synapse.trial_ids import with_ids
 from synapse.trials import FIELDS, Trial, as_trial, field_name, is_missing
-from synapse_graph.atomic import replacing
-from synapse_ingest.tables import json_lines, open_bytes, table_rows
+from synapse.trials.ids import with_ids
+from synapse_common.arrays import read_arrays, read_parquet
+from synapse_common.atomic import replacing
+from synapse_common.tables import json_lines, open_bytes, table_rows
 
 Rows = Iterable[tuple[int, Mapping[str, Any]]]
 

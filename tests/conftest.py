@@ -12,7 +12,9 @@ from llm_stub import LLMStub
 from support import unavailable
 from synapse import sample as sample_files
 from synapse.cli import main
-from synapse_graph.local_neo4j import LocalNeo4j, missing_tool
+from synapse_graph.neo4j.local import LocalNeo4j, missing_tool
+
+pytest_plugins = ["fixtures.frontends", "fixtures.indexes"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
@@ -109,6 +111,13 @@ def sample(request, cli):
 
 
 @pytest.fixture
+def run_file(sample, cli, tmp_path):
+    """The sample's trials, decoded with m = 2."""
+    cli("decode", sample.TRIALS, "-o", tmp_path / "run.jsonl", "-m", 2)
+    return tmp_path / "run.jsonl"
+
+
+@pytest.fixture
 def stub(monkeypatch):
     """A loopback server that every hosted client points at."""
     for name in ("OPENAI_API_BASE", "GEMINI_API_KEY"):
@@ -117,6 +126,11 @@ def stub(monkeypatch):
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture(params=["openai:stub", "google_genai:stub"])
+def hosted(request, stub):
+    return request.param
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
-from synapse_graph.errors import StoreError
+from synapse_common.errors import StoreError
 from synapse_graph.relations import match_relations
 from synapse_graph.slices import SlicedRunner
 from synapse_graph.store import CONSENSUS, Edge, GraphStore, Rows, Source

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from unicodedata import normalize
 
-from synapse_graph.errors import InputError
+from synapse_common.errors import InputError
 
 _STANDARD = """Antonym AtLocation CapableOf Causes CausesDesire CoOccursWith CreatedBy DefinedAs
     DerivedFrom Desires DistinctFrom Entails EtymologicallyDerivedFrom EtymologicallyRelatedTo

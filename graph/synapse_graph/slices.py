@@ -73,7 +73,7 @@ class SlicedRunner:
     def _cut(self) -> QueryRunner:
         import polars as pl
 
-        from synapse_graph.ladybug_database import LadybugDatabase, table_files
+        from synapse_graph.embedded.database import LadybugDatabase, table_files
 
         rows = self.ask_store("subgraph", words=list(self._seen), min_weight=-sys.float_info.max)
         if not rows:

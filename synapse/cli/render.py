@@ -1,6 +1,6 @@
 """Records as people read them in a terminal."""
 
-from synapse.denoising import reason
+from synapse.denoising.pruning import reason
 from synapse.records import Record
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
-from synapse_graph.messages import without_controls
+from synapse_common.messages import without_controls
 
 # A progress bar begins each write by going back to the start of its line, or up to it.
 _BAR_MOVE = re.compile(r"\r|(\x1b\[A)+\Z")

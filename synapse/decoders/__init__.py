@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from synapse.decoders.base import Decoder, Reply
 from synapse.errors import InputError
-from synapse.evidence import Evidence
+from synapse.records import Evidence
 
 if TYPE_CHECKING:
     from synapse.decoders.consensus import ConsensusDecoder
-    from synapse.decoders.settings import LLMSettings
+    from synapse.decoders.llm.settings import LLMSettings
     from synapse.exemplars import ExemplarIndex
 
 __all__ = ["Decoder", "Reply", "load_decoder"]
@@ -31,8 +31,8 @@ def load_decoder(
     if is_consensus(name):
         return _Consensus(_consensus(index))
 
-    from synapse.decoders.llm import LLMDecoder
-    from synapse.decoders.settings import LLMSettings
+    from synapse.decoders.llm.decoder import LLMDecoder
+    from synapse.decoders.llm.settings import LLMSettings
 
     settings = settings or LLMSettings.load()
     return LLMDecoder(name, settings, _consensus(index) if settings.llm_samples > 1 else None)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from synapse.evidence import Evidence
+from synapse.records import Evidence
 
 Reply = dict[str, Any]
 

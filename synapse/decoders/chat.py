@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from synapse.decoders.replies import ReplyError, caption_of
-from synapse.decoders.settings import LLMSettings
+from synapse.decoders.llm.replies import ReplyError, caption_of
+from synapse.decoders.llm.settings import LLMSettings
 from synapse.errors import InputError, SynapseError
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def load_chat_model(
     settings = settings or LLMSettings.load()
     provider, model = split_name(name)
     if provider == LOCAL:
-        from synapse.decoders.local import LocalChatModel
+        from synapse.decoders.llm.local import LocalChatModel
 
         return LocalChatModel.load(model, settings, one_sentence)
 

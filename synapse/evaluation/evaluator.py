@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from synapse.errors import InputError
 from synapse.evaluation import leaks
-from synapse.evaluation.controls import no_signal_captions
-from synapse.evaluation.estimates import break_down, estimate
-from synapse.evaluation.intervals import MIN_UNITS
-from synapse.evaluation.metrics import FAMILIES, EvaluationSettings, Scorer, load_scorers
-from synapse.evaluation.pairing import pair
-from synapse.evaluation.protocol import DESCRIPTIONS, NO_RESPONSE, first_sentence, prepare_caption
+from synapse.evaluation.controls.no_signal import no_signal_captions
+from synapse.evaluation.metrics.families import FAMILIES, EvaluationSettings, Scorer, load_scorers
+from synapse.evaluation.metrics.protocol import (
+    DESCRIPTIONS,
+    NO_RESPONSE,
+    first_sentence,
+    prepare_caption,
+)
 from synapse.evaluation.rows import Row, Run, RunLike
 from synapse.evaluation.scoring import (
     RUN,
@@ -22,11 +24,14 @@ from synapse.evaluation.scoring import (
     score_keywords,
     score_labels,
 )
+from synapse.evaluation.statistics.estimates import break_down, estimate
+from synapse.evaluation.statistics.intervals import MIN_UNITS
+from synapse.evaluation.statistics.pairing import pair
 from synapse.settings import Settings
 
 if TYPE_CHECKING:
-    from synapse.decoders.settings import LLMSettings
-    from synapse.evaluation.judge import Judge
+    from synapse.decoders.llm.settings import LLMSettings
+    from synapse.evaluation.metrics.judge import Judge
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ class Evaluator:
         if not self._scorers:
             scorers = [s for family in self._families for s in load_scorers(family, self.settings)]
             if self.settings.judge:
-                from synapse.evaluation.judge import Judge
+                from synapse.evaluation.metrics.judge import Judge
 
                 self._judge = Judge(self.settings.judge, Settings.load().home, self._llm)
                 scale = "Judged ratings of 1 to 5 are scaled to 0 to 100."

@@ -8,12 +8,12 @@ from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 from synapse.errors import InputError
-from synapse.evaluation.intervals import Design, codes
-from synapse.evaluation.protocol import squeeze
+from synapse.evaluation.metrics.protocol import squeeze
+from synapse.evaluation.statistics.intervals import Design, codes
 from synapse.records import Exposure, Record
 from synapse.runs import read_manifest, read_run
 from synapse.runs.reading import as_record
-from synapse.stimuli import caption_key, class_captions, stimuli_of
+from synapse.trials.stimuli import caption_key, class_captions, stimuli_of
 from synapse_graph.names import concept_name
 
 MAX_CHARACTERS = 100_000

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from synapse.evaluation import labels, meaning
-from synapse.evaluation.intervals import codes
-from synapse.evaluation.metrics import Scorer
-from synapse.evaluation.protocol import Protocol, prepare_reference
+from synapse.evaluation.controls.shuffling import shuffled_donors
+from synapse.evaluation.metrics import labels, meaning
+from synapse.evaluation.metrics.families import Scorer
+from synapse.evaluation.metrics.protocol import Protocol, prepare_reference
 from synapse.evaluation.rows import Row
-from synapse.evaluation.shuffling import shuffled_donors
+from synapse.evaluation.statistics.intervals import codes
 
 RUN = "run"
 # Each control of pruning, and the same on shuffled lists.

@@ -23,11 +23,11 @@ from synapse.exemplars.edge_writer import upsert_points
 from synapse.exemplars.entries import Entry, fingerprint
 from synapse.exemplars.search import MatrixSearch
 from synapse.exemplars.store import FORMAT, VECTOR, Change
-from synapse_graph.atomic import replacing, writing
-from synapse_graph.checksums import is_damaged, is_sealed, seal
-from synapse_graph.errors import require_format
-from synapse_graph.messages import say
-from synapse_graph.subprocesses import write_in_subprocess
+from synapse_common.atomic import replacing, writing
+from synapse_common.checksums import is_damaged, is_sealed, seal
+from synapse_common.errors import require_format
+from synapse_common.messages import say
+from synapse_common.subprocesses import write_in_subprocess
 
 _SHARD = "shard"
 _COPY = _LATENTS, _ENTRIES = "latents.npy", "entries.json"

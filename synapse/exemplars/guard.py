@@ -5,11 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from synapse.evidence import Identity
 from synapse.exemplars.entries import Entry, latent_digest, rows_by, unit_latent
-from synapse.records import Exposure
-from synapse.stimuli import CLASS_TRIALS, StimulusNames, caption_key, class_captions, same_stimulus
+from synapse.records import Exposure, Identity
 from synapse.trials import Trial
+from synapse.trials.stimuli import (
+    CLASS_TRIALS,
+    StimulusNames,
+    caption_key,
+    class_captions,
+    same_stimulus,
+)
 
 _SAME_LATENT = 0.99  # the cosine to a copy that was rounded, or encoded in another batch
 

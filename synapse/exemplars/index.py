@@ -8,14 +8,13 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from synapse.errors import InputError
-from synapse.evidence import Identity
 from synapse.exemplars.catalog import Catalog, Query
 from synapse.exemplars.entries import GIVEN, Entry, latent_digest, unit_latent
 from synapse.exemplars.store import Change, ExemplarStore
-from synapse.records import Exemplar
+from synapse.records import Exemplar, Identity
 from synapse.settings import Settings
-from synapse.trial_ids import id_of, with_ids
 from synapse.trials import Trial, TrialLike, as_trial
+from synapse.trials.ids import id_of, with_ids
 
 MAX_CAPTION_LENGTH = 2000
 MAX_DIMENSION = 65_536  # Qdrant's limit

@@ -19,7 +19,7 @@ from synapse.exemplars.catalog import Catalog
 from synapse.exemplars.entries import Entry, fingerprint
 from synapse.exemplars.store import FORMAT, VECTOR, Change, point_id
 from synapse.settings import Settings
-from synapse_graph.errors import require_format
+from synapse_common.errors import require_format
 
 _QUERIES_A_REQUEST = 64
 _TIMEOUT_SECONDS = 60

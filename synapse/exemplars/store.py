@@ -9,7 +9,7 @@ import numpy as np
 
 from synapse.exemplars.catalog import Catalog
 from synapse.exemplars.entries import Entry
-from synapse_graph.progress import in_steps
+from synapse_common.progress import in_steps
 
 FORMAT = 2
 VECTOR = "latent"  # named, because a point may then go without one

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from synapse.arrays import read_arrays
-from synapse.embeddings import embed_images, embed_texts
 from synapse.errors import InputError
 from synapse.frontend.settings import FrontendSettings
-from synapse.frontend.signals import Signal
-from synapse.training import SCORE
+from synapse.learning.embeddings import embed_images, embed_texts
+from synapse.learning.training import SCORE
+from synapse.recordings.signals import Signal
 from synapse.trials import Trial
-from synapse_ingest.tables import open_bytes
+from synapse_common.arrays import read_arrays
+from synapse_common.tables import open_bytes
 
 NO_CLASS = -1
 

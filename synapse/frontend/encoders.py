@@ -19,11 +19,11 @@ from torch import Tensor, nn
 from synapse.errors import InputError
 from synapse.frontend.channelnet import ChannelNet
 from synapse.frontend.fast_channelnet import FastChannelNet
-from synapse.frontend.signals import Signal
 from synapse.recordings.imagenet_eeg import CLASSES
+from synapse.recordings.signals import Signal
 from synapse.settings import SynapseSettings
 from synapse.trials import Trial
-from synapse_graph.progress import progress
+from synapse_common.progress import progress
 
 FEATURES = 128
 _VALUES_IN_A_BATCH = 1 << 19

@@ -12,9 +12,9 @@ import numpy as np
 
 from synapse.errors import InputError, needs_extra
 from synapse.frontend.memory import TrainingMemory
-from synapse.frontend.signals import Signal
+from synapse.keywords.vocabulary import Vocabulary
+from synapse.recordings.signals import Signal
 from synapse.trials import Trial
-from synapse.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from synapse.frontend.encoders import FrozenEncoder
@@ -27,7 +27,7 @@ _BATCH = 1024
 def load_frontend(folder: Path | str) -> "Frontend":
     """The front end that `synapse train` wrote to `folder`."""
     with needs_extra("frontend"):
-        from synapse.checkpoints import load_checkpoint
+        from synapse.learning.checkpoints import load_checkpoint
 
     return Frontend(*load_checkpoint(Path(folder), KIND))
 
@@ -68,7 +68,7 @@ class Frontend:
         """Names all that turns EEG into a latent, so a new refiner alone leaves it as it was."""
         if not self.signal:
             return None
-        from synapse.checkpoints import fingerprint
+        from synapse.learning.checkpoints import fingerprint
 
         names = sorted(name for name in self._arrays if name.startswith("encoder."))
         scaling = [self.signal.centre, self.signal.scale] if self.signal.normalised else None

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from synapse.frontend.signals import Signal
-from synapse.stimuli import StimulusNames
+from synapse.recordings.signals import Signal
 from synapse.trials import Trial
+from synapse.trials.stimuli import StimulusNames
 
 _SIZE = 16
 _ROUNDING = 0.005  # of a signal's length; bfloat16 changes it by about 0.002

@@ -15,8 +15,8 @@ from torch.nn import functional
 from synapse.errors import InputError
 from synapse.frontend.frozen import MAX_SCALE
 from synapse.frontend.settings import FrontendSettings, Loss
-from synapse.parts_of_speech import tagged_lemmas
-from synapse.training import SCORE
+from synapse.keywords.parts_of_speech import tagged_lemmas
+from synapse.learning.training import SCORE
 
 DROPOUT = 0.3
 FOCAL_ALPHA = 0.25  # the weight of positives; negatives get the rest

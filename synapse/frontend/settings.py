@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from synapse.training import TrainingSettings
+from synapse.learning.training import TrainingSettings
 
 Loss = Literal["focal", "bce", "contrastive"]
 

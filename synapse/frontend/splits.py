@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from synapse.errors import InputError
-from synapse.stimuli import stimuli_of
 from synapse.trials import Trial
+from synapse.trials.stimuli import stimuli_of
 
 VALIDATION_SHARE = 0.1
 MIN_STIMULI = 20  # with fewer, every stimulus is needed for training

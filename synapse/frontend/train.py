@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from synapse.checkpoints import fingerprint, read_manifest
-from synapse.embeddings import embed_texts
 from synapse.errors import InputError
 from synapse.frontend.alignment import Alignment, EegAndTargets, alignment_targets
 from synapse.frontend.encoders import EncoderConfig, FrozenEncoder, build_encoder, load_thought2text
@@ -17,10 +15,12 @@ from synapse.frontend.frozen import KIND, Frontend
 from synapse.frontend.memory import remember
 from synapse.frontend.refiner import LatentsAndWords, Refiner, choose_words
 from synapse.frontend.settings import FrontendSettings
-from synapse.frontend.signals import Signal
 from synapse.frontend.splits import split_trials
 from synapse.frontend.verdict import describe_validation
-from synapse.training import Training, arrays_of
+from synapse.learning.checkpoints import fingerprint, read_manifest
+from synapse.learning.embeddings import embed_texts
+from synapse.learning.training import Training, arrays_of
+from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 
 

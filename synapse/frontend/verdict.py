@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synapse.evaluation.intervals import Design, Estimate, codes
+from synapse.evaluation.statistics.intervals import Design, Estimate, codes
 from synapse.frontend.frozen import Frontend
 from synapse.frontend.refiner import caption_lemmas
-from synapse.stimuli import stimuli_of
 from synapse.trials import Trial
+from synapse.trials.stimuli import stimuli_of
 
 _MOST_TRIALS = 1000
 # These trials also chose the epoch, and there are two measures, so a stricter level is needed.

@@ -8,15 +8,15 @@ from pathlib import Path
 import mne
 import numpy as np
 
-from synapse.checkpoints import fingerprint
 from synapse.errors import InputError
+from synapse.learning.checkpoints import fingerprint
 from synapse.recordings.channels import eeg_rows, trigger_chosen, without_triggers
 from synapse.recordings.events import Events, EventTable, event_code
 from synapse.recordings.headset import read_headset
 from synapse.recordings.layouts import is_table, subject_of
 from synapse.recordings.settings import RecordingSettings
 from synapse.trials import Trial
-from synapse_graph.messages import say
+from synapse_common.messages import say
 
 
 def read_continuous(tables: Mapping[Path, EventTable], settings: RecordingSettings) -> list[Trial]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from synapse.errors import InputError
-from synapse_ingest.tables import read_table
+from synapse_common.tables import read_table
 
 Events: TypeAlias = dict[str, dict[str, str]]  # code to label, caption, stimulus and image
 

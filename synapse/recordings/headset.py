@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from synapse.errors import InputError
 from synapse.recordings.events import event_code
-from synapse_ingest.tables import name_key, number_column, open_bytes, read_table, table_rows
+from synapse_common.tables import name_key, number_column, open_bytes, read_table, table_rows
 
 if TYPE_CHECKING:
     import mne

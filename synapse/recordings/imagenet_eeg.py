@@ -11,7 +11,7 @@ from synapse.recordings.pickles import read_pickle
 from synapse.recordings.settings import RecordingSettings
 from synapse.recordings.stimuli import Stimuli
 from synapse.trials import Trial
-from synapse_graph.messages import say
+from synapse_common.messages import say
 
 SPLIT_FILE = "block_splits_by_image_all.pth"
 _WINDOW = slice(20, 460)

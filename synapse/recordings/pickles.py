@@ -13,8 +13,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from synapse.arrays import require_unpackable
 from synapse.errors import InputError
+from synapse_common.arrays import require_unpackable
 
 _OLD_TORCH_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGE_TYPES = {"Half": "<f2", "Float": "<f4", "Double": "<f8", "Int": "<i4", "Long": "<i8"}

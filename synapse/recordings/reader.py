@@ -12,7 +12,7 @@ from synapse.recordings.events import Events, event_tables, merged
 from synapse.recordings.layouts import is_table, layout_of, subject_of
 from synapse.recordings.settings import RecordingSettings
 from synapse.trials import Trial
-from synapse_graph.messages import say
+from synapse_common.messages import say
 
 Preparation = Mapping[str, Any]
 _STORED = {"channels", "low", "high", "start", "stop", "sfreq", "things_split"}

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from synapse_ingest.limits import limited_lines
-from synapse_ingest.tables import open_bytes
+from synapse_common.limits import limited_lines
+from synapse_common.tables import open_bytes
 
 _IMAGE_SUFFIXES = (".jpeg", ".jpg", ".png")
 

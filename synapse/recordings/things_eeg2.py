@@ -16,7 +16,7 @@ from synapse.recordings.pickles import read_pickle
 from synapse.recordings.settings import RecordingSettings
 from synapse.recordings.stimuli import Stimuli
 from synapse.trials import Trial
-from synapse_graph.messages import say
+from synapse_common.messages import say
 
 METADATA = "image_metadata.npy"
 _TRAINING_EXEMPLARS = 5  # the cross-exemplar split tests on each concept's next image

@@ -12,9 +12,9 @@ import orjson
 from filelock import FileLock, Timeout
 
 from synapse.errors import InputError, SynapseError
-from synapse.outputs import in_the_way
-from synapse_graph.errors import require_format
-from synapse_graph.progress import progress
+from synapse_common.errors import require_format
+from synapse_common.outputs import in_the_way
+from synapse_common.progress import progress
 
 Result = dict[str, Any]
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from synapse.checkpoints import fingerprint
 from synapse.decoders import CONSENSUS, Decoder
 from synapse.errors import InputError
+from synapse.learning.checkpoints import fingerprint
 from synapse.records import Record
-from synapse.trial_ids import content_id
 from synapse.trials import Trial
-from synapse_graph.errors import require_format
+from synapse.trials.ids import content_id
+from synapse_common.errors import require_format
 
 if TYPE_CHECKING:
     from synapse.pipeline import Pipeline

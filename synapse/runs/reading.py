@@ -12,8 +12,8 @@ from synapse.errors import InputError
 from synapse.records import Record
 from synapse.runs.manifest import journal_path, manifest_path, read_manifest
 from synapse.trials import parse_flag
-from synapse.typed_lists import parse_number, split_keywords, split_numbers
-from synapse_ingest.tables import json_lines, name_key, open_bytes, table_rows
+from synapse.trials.typed_lists import parse_number, split_keywords, split_numbers
+from synapse_common.tables import json_lines, name_key, open_bytes, table_rows
 
 _FIELDS = {name_key(name): name for name in Record.__annotations__}
 _WORD_LISTS = ("keywords", "kept", "dropped", "unknown", "samples")

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, cast
 import orjson
 
 from synapse.decoders import Decoder, Reply, load_decoder
-from synapse.decoders.replies import total_tokens
+from synapse.decoders.llm.replies import total_tokens
 from synapse.errors import InputError, SynapseError
-from synapse.outputs import begins_with, in_the_way, is_taken
 from synapse.records import Record
 from synapse.runs.journal import Journal, difference
 from synapse.runs.manifest import describe_run, journal_path, manifest_path, read_manifest
 from synapse.trials import Trial, TrialLike, as_trial
-from synapse_graph.atomic import replacing
+from synapse_common.atomic import replacing
+from synapse_common.outputs import begins_with, in_the_way, is_taken
 
 if TYPE_CHECKING:
     from synapse.pipeline import Pipeline

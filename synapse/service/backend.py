@@ -7,11 +7,10 @@ from typing import Any, TypeVar, cast
 from anyio import CapacityLimiter, to_thread
 
 from synapse.decoders import CONSENSUS, Decoder, load_decoder
-from synapse.decoders.failures import ProviderError
+from synapse.decoders.llm.failures import ProviderError
 from synapse.errors import InputError, StoreError
-from synapse.evidence import Evidence
 from synapse.pipeline import Pipeline
-from synapse.records import Record
+from synapse.records import Evidence, Record
 from synapse.service.batching import Batcher
 from synapse.service.metrics import Metrics
 from synapse.service.schemas import DenoiseOptions
@@ -37,7 +36,7 @@ class Backend:
         self.decoders = {name: load_decoder(name, self.pipeline.index) for name in names}
         self.pipeline.encode([])
         if settings.vocabulary:
-            from synapse.vocabulary import Vocabulary
+            from synapse.keywords.vocabulary import Vocabulary
 
             Vocabulary.load(settings.vocabulary)
         self._llm_threads = CapacityLimiter(_WAITING_FOR_LLM)

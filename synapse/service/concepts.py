@@ -2,8 +2,8 @@
 
 import sys
 
-from synapse.denoising import match_concepts
-from synapse.facts import fact
+from synapse.denoising.facts import fact
+from synapse.denoising.pruning import match_concepts
 from synapse.service.schemas import ConceptPage, EdgeFilter
 from synapse.settings import split_at_commas
 from synapse_graph.reader import Snapshot

@@ -8,7 +8,7 @@ from anyio import from_thread
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from synapse.errors import StoreError
-from synapse.explain import TUNABLE, Explanation, explain
+from synapse.explain.explanation import TUNABLE, Explanation, explain
 from synapse.records import Record
 from synapse.service.backend import Backend, captioned
 from synapse.service.concepts import concept_page
@@ -26,7 +26,7 @@ from synapse.service.schemas import (
 )
 from synapse.settings import Settings
 from synapse_graph.store import holds_conceptnet
-from synapse_ingest.download import CREDIT
+from synapse_ingest.conceptnet.download import CREDIT
 
 router = APIRouter(prefix="/v1")
 

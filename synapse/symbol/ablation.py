@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from synapse.errors import InputError
-from synapse.symbol.pairs import Pairs
+from synapse.symbol.data.pairs import Pairs
 from synapse.symbol.recall import Protocol, Ranks
 from synapse.symbol.recipes import Recipe
 from synapse.symbol.retriever import Retriever

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from synapse.checkpoints import fingerprint
 from synapse.errors import InputError
 from synapse.exemplars import ExemplarIndex
 from synapse.exemplars.catalog import Catalog
 from synapse.exemplars.index import guarded
+from synapse.learning.checkpoints import fingerprint
 from synapse.records import Exemplar
-from synapse.symbol.pairs import Pairs
+from synapse.symbol.data.pairs import Pairs
+from synapse.symbol.data.sources import cache_entry, cache_folder
 from synapse.symbol.retriever import Retriever, as_scores
-from synapse.symbol.sources import cache_entry, cache_folder
 from synapse.trials import Trial
 
 

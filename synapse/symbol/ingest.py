@@ -4,11 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 from synapse.errors import InputError
-from synapse.symbol.concepts import build_graph
-from synapse.symbol.sources import holds_trials, unpacked
+from synapse.symbol.data.concepts import build_graph
+from synapse.symbol.data.sources import holds_trials, unpacked
 from synapse_graph.store import CONSENSUS, GraphStore
-from synapse_ingest.caption_formats import Caption
-from synapse_ingest.captions import Corpus, describe_skips, read_corpus
+from synapse_ingest.captions.corpus import Corpus, describe_skips, read_corpus
+from synapse_ingest.captions.formats import Caption
 
 
 def ingest_captions(path: Path, store: GraphStore, concepts: int = 300) -> str:

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from synapse.errors import InputError
-from synapse.evaluation.bootstrap import bootstrap_mean, bootstrap_means
-from synapse.evaluation.intervals import Estimate
+from synapse.evaluation.statistics.bootstrap import bootstrap_mean, bootstrap_means
+from synapse.evaluation.statistics.intervals import Estimate
 
 Protocol = Literal["all", "1k", "5k"]
 CUTOFFS = (1, 5, 10)

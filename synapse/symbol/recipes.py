@@ -7,8 +7,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from pydantic_settings import SettingsConfigDict
 
 from synapse.errors import InputError
-from synapse.symbol.concepts import MAX_CONCEPTS
-from synapse.training import TrainingSettings
+from synapse.learning.training import TrainingSettings
+from synapse.symbol.data.concepts import MAX_CONCEPTS
 
 Width = Annotated[int, Field(ge=2, le=8192)]
 ConceptCount = Annotated[int, Field(ge=2, le=MAX_CONCEPTS)]

@@ -11,18 +11,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from synapse.checkpoints import fingerprint, load_checkpoint
 from synapse.errors import InputError, StoreError
+from synapse.keywords.text import words
+from synapse.learning.checkpoints import fingerprint, load_checkpoint
+from synapse.learning.training import arrays_of
 from synapse.records import Exemplar
-from synapse.symbol.model import Embedding, Sizes, Symbol
-from synapse.symbol.pairs import Pairs, spread
+from synapse.symbol.data.pairs import Pairs, spread
+from synapse.symbol.data.tokens import FrozenText, Tokenised, Tokens, WordList
+from synapse.symbol.network.model import Embedding, Sizes, Symbol
 from synapse.symbol.recall import Protocol, Ranks
 from synapse.symbol.recipes import Recipe
-from synapse.symbol.tokens import FrozenText, Tokenised, Tokens, WordList
-from synapse.text import words
-from synapse.training import arrays_of
-from synapse_graph.progress import progress
-from synapse_ingest.cooccurrence import count_mentions
+from synapse_common.progress import progress
+from synapse_ingest.captions.cooccurrence import count_mentions
 
 KIND = "SYMBOL model"
 BATCH = 256

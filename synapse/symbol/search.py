@@ -8,16 +8,16 @@ from typing import TypedDict
 
 import numpy as np
 
-from synapse.checkpoints import fingerprint
 from synapse.errors import InputError
 from synapse.exemplars import ExemplarIndex
 from synapse.exemplars.index import MAX_CAPTION_LENGTH
+from synapse.keywords.text import words
+from synapse.learning.checkpoints import fingerprint
 from synapse.records import Exemplar
 from synapse.settings import Settings
-from synapse.symbol.pairs import Pairs
+from synapse.symbol.data.pairs import Pairs
+from synapse.symbol.data.sources import cache_folder
 from synapse.symbol.retriever import Retriever, Vectors, as_scores
-from synapse.symbol.sources import cache_folder
-from synapse.text import words
 from synapse.trials import Trial
 
 _CONCEPTS_SHOWN = 5

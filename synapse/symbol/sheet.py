@@ -8,10 +8,10 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
 from synapse.errors import InputError
-from synapse.outputs import PICTURE_MARK, claim_picture
-from synapse.symbol.images import open_image
+from synapse.symbol.data.images import open_image
 from synapse.symbol.search import Match
-from synapse_graph.atomic import replacing
+from synapse_common.atomic import replacing
+from synapse_common.outputs import PICTURE_MARK, claim_picture
 
 _COLUMNS = 5
 _SIDE = 224

@@ -13,20 +13,20 @@ import torch
 from torch import Tensor
 from torch.utils.data import TensorDataset
 
-from synapse.checkpoints import fingerprint
 from synapse.errors import InputError
-from synapse.symbol.batches import Batch, Batches
-from synapse.symbol.concepts import build_graph
-from synapse.symbol.consensus import normalise_adjacency
-from synapse.symbol.encoders import RecurrentText, TokenHead
-from synapse.symbol.losses import total_loss
-from synapse.symbol.model import Sizes, Symbol
-from synapse.symbol.pairs import Pairs, spread
+from synapse.learning.checkpoints import fingerprint
+from synapse.learning.training import SCORE, Training
+from synapse.symbol.data.batches import Batch, Batches
+from synapse.symbol.data.concepts import build_graph
+from synapse.symbol.data.pairs import Pairs, spread
+from synapse.symbol.data.sources import file_stamps
+from synapse.symbol.data.tokens import FrozenText, WordList, read_word_vectors
+from synapse.symbol.network.consensus_branch import normalise_adjacency
+from synapse.symbol.network.encoders import RecurrentText, TokenHead
+from synapse.symbol.network.losses import total_loss
+from synapse.symbol.network.model import Sizes, Symbol
 from synapse.symbol.recipes import Recipe
 from synapse.symbol.retriever import KIND, Retriever
-from synapse.symbol.sources import file_stamps
-from synapse.symbol.tokens import FrozenText, WordList, read_word_vectors
-from synapse.training import SCORE, Training
 
 _CLIP = 2.0
 _WORD_FEATURES = 300  # with no word vectors

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from synapse.evaluation.noise import noise_trials
-from synapse.evaluation.variants import variants_of
+from synapse.evaluation.ablation.variants import variants_of
+from synapse.evaluation.controls.noise import noise_trials
 from synapse.runs import read_run
 from synapse.settings import Settings
 from synapse.trials import as_trial

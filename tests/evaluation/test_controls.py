@@ -7,11 +7,11 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.false_gains import DESIGNS, TABLES, measure
 from synapse.evaluation import bootstrap_mean, evaluate
-from synapse.evaluation.controls import no_signal_captions
-from synapse.evaluation.intervals import Design, student_quantile
+from synapse.evaluation.controls.no_signal import no_signal_captions
+from synapse.evaluation.controls.shuffling import shuffled_donors
+from synapse.evaluation.report.tables import Gain, run_tables
 from synapse.evaluation.rows import Run
-from synapse.evaluation.shuffling import shuffled_donors
-from synapse.evaluation.tables import Gain, run_tables
+from synapse.evaluation.statistics.intervals import Design, student_quantile
 from synapse.runs import read_run
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from llm_stub import KEY
 from synapse.evaluation import evaluate
-from synapse.evaluation.judge import INSTRUCTIONS
+from synapse.evaluation.metrics.judge import INSTRUCTIONS
 
 JUDGE = "--judge", "openai:stub", "--metrics", "judge"
 

@@ -4,8 +4,8 @@ import bert_score
 import pytest
 
 from synapse.evaluation import evaluate
-from synapse.evaluation.bertscore import BertScore
-from synapse.evaluation.meteor import Meteor
+from synapse.evaluation.metrics.bertscore import BertScore
+from synapse.evaluation.metrics.meteor import Meteor
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 PAIRS = [

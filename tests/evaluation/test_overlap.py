@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from synapse.evaluation import evaluate, overlap
-from synapse.evaluation.protocol import prepare_caption
+from synapse.evaluation import evaluate
+from synapse.evaluation.metrics import overlap
+from synapse.evaluation.metrics.protocol import prepare_caption
 
 NAMES = ("rouge1", "rouge2", "rougeL", "bleu1", "bleu4")
 PUBLISHED = {  # Thought2Text, Mishra et al. 2025; METEOR last

@@ -8,8 +8,8 @@ import pytest
 
 from synapse import InputError, Pipeline, evaluate, read_trials
 from synapse.runs import decode_to_file
-from synapse.stimuli import class_captions, same_stimulus
 from synapse.trials import as_trial
+from synapse.trials.stimuli import class_captions, same_stimulus
 
 
 def showing(count=30, times=2, **fields):

@@ -17,7 +17,7 @@ from synapse.errors import InputError
 from synapse.frontend import load_frontend
 from synapse.frontend.settings import FrontendSettings
 from synapse.frontend.train import train_frontend
-from synapse.parts_of_speech import tagged_lemmas
+from synapse.keywords.parts_of_speech import tagged_lemmas
 from synapse.trial_files import read_trials
 
 torch.set_num_threads(1)

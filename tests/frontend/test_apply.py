@@ -10,10 +10,10 @@ import pytest
 import torch
 from scipy.signal import resample
 
-from synapse.checkpoints import load_checkpoint
 from synapse.errors import InputError, StoreError
 from synapse.frontend import load_frontend
 from synapse.frontend.refiner import LatentsAndWords, Refiner
+from synapse.learning.checkpoints import load_checkpoint
 from synapse.trials import Trial
 
 

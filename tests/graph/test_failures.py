@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from synapse import Pipeline, StoreError
-from synapse_graph import neo4j_load
+from synapse_graph.neo4j import load as neo4j_load
 from synapse_graph.store import EDGE_COLUMNS, NewSource
 
 OLD = pl.DataFrame([("dog", "IsA", "pet", 1.0)], EDGE_COLUMNS, orient="row")

@@ -3,7 +3,7 @@ import sys
 
 from support import unavailable
 from synapse import Pipeline
-from synapse_graph.local_neo4j import free_port, missing_tool
+from synapse_graph.neo4j.local import free_port, missing_tool
 
 WORDS = ["dog", "café", '5"_nail', "a,b", "a\\", "007", "猫"]
 EDGES = "relation\tstart\tend\tweight\nAtLocation\tdog\tcafé\t2.5\n" + "".join(

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from synapse import InputError, Pipeline
-from synapse.explain import explain
+from synapse.explain.explanation import explain
 
 DUMP = "".join(
     f'/a/[]\t/r/{relation}\t/c/en/{start}\t/c/en/{end}\t{{"weight": 2.0}}\n'

@@ -27,10 +27,3 @@ def serve(monkeypatch):
             return stack.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
 
         yield start
-
-
-@pytest.fixture
-def run_file(sample, cli, tmp_path):
-    """The sample's trials, decoded with m = 2."""
-    cli("decode", sample.TRIALS, "-o", tmp_path / "run.jsonl", "-m", 2)
-    return tmp_path / "run.jsonl"

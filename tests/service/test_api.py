@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from llm_stub import KEY, caption_for
-from synapse_graph.local_neo4j import free_port
+from synapse_graph.neo4j.local import free_port
 
 TRIAL = {"keywords": ["clock", "moss", "forest", "pizza", "green"]}
 

@@ -23,5 +23,5 @@ def test_no_secret_is_built_in():
 
 
 def test_neo4j_is_the_version_that_the_tests_run():
-    pom = (ROOT / "graph/synapse_graph/local_neo4j.pom.xml").read_text()
+    pom = (ROOT / "graph/synapse_graph/neo4j/pom.xml").read_text()
     assert f"<version>{SERVICES['neo4j']['image'].removeprefix('neo4j:')}</version>" in pom

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from synapse.errors import InputError
 from synapse.explain_py2neo import to_py2neo
 from synapse.pipeline import Pipeline
-from synapse_graph.local_neo4j import LocalNeo4j, free_port, missing_tool
+from synapse_graph.neo4j.local import LocalNeo4j, free_port, missing_tool
 from synapse_graph.queries import query_text
 
 

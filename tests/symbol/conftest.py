@@ -3,8 +3,8 @@ import tarfile
 import pytest
 import torch
 
-from synapse.symbol.datasets import Dataset
-from synapse.symbol.planted import SETTINGS, write_planted
+from synapse.symbol.data.datasets import Dataset
+from synapse.symbol.data.planted import SETTINGS, write_planted
 from synapse.symbol.recipes import load_recipe
 from synapse.symbol.train import train_symbol
 

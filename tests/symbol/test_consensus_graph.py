@@ -9,15 +9,15 @@ import polars as pl
 import pytest
 
 from synapse.errors import InputError
-from synapse.parts_of_speech import part_of_speech
+from synapse.keywords.parts_of_speech import part_of_speech
 from synapse.settings import Settings
-from synapse.stores import open_graph
-from synapse.symbol.concepts import build_graph, choose_concepts
-from synapse.symbol.consensus import normalise_adjacency
+from synapse.stores.graph import open_graph
+from synapse.symbol.data.concepts import build_graph, choose_concepts
 from synapse.symbol.ingest import ingest_captions
+from synapse.symbol.network.consensus_branch import normalise_adjacency
 from synapse_graph.reader import GraphReader
-from synapse_ingest.caption_formats import read_lines
-from synapse_ingest.cooccurrence import ConsensusGraph
+from synapse_ingest.captions.cooccurrence import ConsensusGraph
+from synapse_ingest.captions.formats import read_lines
 
 
 @pytest.fixture

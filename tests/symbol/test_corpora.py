@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from synapse.errors import InputError
-from synapse.symbol.datasets import Dataset
-from synapse_ingest.captions import read_corpus
+from synapse.symbol.data.datasets import Dataset
+from synapse_ingest.captions.corpus import read_corpus
 
 EXPECTED = [("a.jpg", "A dog, running ."), ("a.jpg", "Un café"), ("b.jpg", "A cat")]
 COCO = {

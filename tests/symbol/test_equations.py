@@ -9,9 +9,9 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from synapse.errors import InputError
-from synapse.symbol.encoders import AttentionPool
-from synapse.symbol.losses import contrastive_loss, total_loss
-from synapse.symbol.model import Sizes, Symbol
+from synapse.symbol.network.encoders import AttentionPool
+from synapse.symbol.network.losses import contrastive_loss, total_loss
+from synapse.symbol.network.model import Sizes, Symbol
 from synapse.symbol.recall import Ranks
 from synapse.symbol.recipes import load_recipe
 

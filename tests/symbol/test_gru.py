@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn.utils import rnn
 
-from synapse.symbol.gru import both_directions
+from synapse.symbol.network.gru import both_directions
 
 
 @pytest.mark.parametrize("lengths", [[3, 7, 1, 7, 4], [5], [1, 1]])

@@ -14,7 +14,7 @@ from synapse.errors import InputError
 from synapse.exemplars import ExemplarIndex
 from synapse.pipeline import Pipeline
 from synapse.settings import Settings
-from synapse.symbol.datasets import Dataset
+from synapse.symbol.data.datasets import Dataset
 from synapse.symbol.exemplars import SymbolExemplars
 from synapse.trial_files import read_trials
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from synapse.symbol.ablation import VARIANTS
-from synapse.symbol.datasets import Dataset
+from synapse.symbol.data.datasets import Dataset
 from synapse.symbol.retriever import Retriever
 
 TINY = ["--recipe", "paper", "--epochs", 1, "--set", "width=16", "--set", "graph_hidden=8"]

@@ -36,18 +36,18 @@ def ablate(
     as_json: Json = False,
 ) -> None:
     """Decode with each part turned off, and compare. The same command resumes."""
+    from synapse.cli.inputs import load_trials
     from synapse.decoders import load_decoder
-    from synapse.decoders.settings import LLMSettings
+    from synapse.decoders.llm.settings import LLMSettings
     from synapse.evaluation import ablation as study
-    from synapse.evaluation import ablation_report as report
     from synapse.evaluation.evaluator import Evaluator
-    from synapse.evaluation.export import to_json
-    from synapse.evaluation.metrics import EvaluationSettings
-    from synapse.evaluation.terminal import print_tables
-    from synapse.inputs import load_trials
-    from synapse.outputs import ReportFolder, protect_inputs
+    from synapse.evaluation.metrics.families import EvaluationSettings
+    from synapse.evaluation.report import ablation as report
+    from synapse.evaluation.report.export import to_json
+    from synapse.evaluation.report.terminal import print_tables
     from synapse.pipeline import Pipeline
     from synapse.runs.writing import describe_tokens
+    from synapse_common.outputs import ReportFolder, protect_inputs
 
     evaluation = EvaluationSettings.load(**scoring)
     llm = LLMSettings.load(

@@ -45,17 +45,17 @@ def crossvalidate(
 
     Your own index is not touched. The same command resumes.
     """
-    from synapse.decoders.settings import LLMSettings
+    from synapse.cli.inputs import load_training_trials
+    from synapse.decoders.llm.settings import LLMSettings
     from synapse.evaluation import crossvalidation
     from synapse.evaluation.evaluator import Evaluator
-    from synapse.evaluation.export import to_json
-    from synapse.evaluation.metrics import EvaluationSettings
-    from synapse.evaluation.report import write_report
-    from synapse.evaluation.tables import headline, run_tables
-    from synapse.evaluation.terminal import print_tables
-    from synapse.inputs import load_training_trials
-    from synapse.outputs import ReportFolder, protect_inputs
+    from synapse.evaluation.metrics.families import EvaluationSettings
+    from synapse.evaluation.report.export import to_json
+    from synapse.evaluation.report.page import write_report
+    from synapse.evaluation.report.tables import headline, run_tables
+    from synapse.evaluation.report.terminal import print_tables
     from synapse.pipeline import Pipeline
+    from synapse_common.outputs import ReportFolder, protect_inputs
 
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
     evaluator = Evaluator(EvaluationSettings.load(**scoring), llm)

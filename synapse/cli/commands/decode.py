@@ -46,9 +46,9 @@ def decode(
     rate_limit: RateLimit = None,
 ) -> None:
     """Caption trials. The same command resumes a stopped run and retries failed trials."""
+    from synapse.cli.inputs import load_trials
     from synapse.decoders import is_consensus, load_decoder
-    from synapse.decoders.settings import LLMSettings
-    from synapse.inputs import load_trials
+    from synapse.decoders.llm.settings import LLMSettings
     from synapse.pipeline import Pipeline
     from synapse.runs import decode_to_file
 

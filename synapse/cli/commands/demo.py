@@ -6,9 +6,9 @@ def demo() -> None:
     from synapse import sample
     from synapse.cli.render import denoised
     from synapse.decoders.consensus import ConsensusDecoder
-    from synapse.ingestion import ingest_edges
     from synapse.pipeline import Pipeline
     from synapse.settings import Settings
+    from synapse.stores.ingestion import ingest_edges
     from synapse.trial_files import read_trials
 
     print("An illustrative sample: these edges and trials are made up, not ConceptNet or EEG.\n")

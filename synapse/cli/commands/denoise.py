@@ -22,11 +22,11 @@ def denoise(
     """Prune noisy keywords by their links in the graph, and list facts."""
     import orjson
 
+    from synapse.cli.inputs import load_trials
     from synapse.cli.render import denoised
-    from synapse.inputs import load_trials
     from synapse.pipeline import Pipeline
     from synapse.trials import as_trial
-    from synapse_graph.progress import in_steps
+    from synapse_common.progress import in_steps
 
     if bool(words) == bool(path):
         raise InputError("Give either keywords or --input TRIALS.")

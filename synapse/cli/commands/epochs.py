@@ -47,9 +47,9 @@ def epochs(
     ] = None,
 ) -> None:
     """Cut raw EEG into a trial file."""
-    from synapse.outputs import require_free
     from synapse.recordings.settings import RecordingSettings
     from synapse.trial_files import write_trials
+    from synapse_common.outputs import require_free
 
     require_free(output, overwrite)
     settings = RecordingSettings.load(split=split, **cutting)

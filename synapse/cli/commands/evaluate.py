@@ -54,12 +54,12 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a run beside controls that have no brain signal."""
-    from synapse.decoders.settings import LLMSettings
+    from synapse.decoders.llm.settings import LLMSettings
     from synapse.evaluation.evaluator import Evaluator
-    from synapse.evaluation.export import to_json
-    from synapse.evaluation.metrics import EvaluationSettings
-    from synapse.evaluation.tables import headline, run_tables
-    from synapse.outputs import ReportFolder
+    from synapse.evaluation.metrics.families import EvaluationSettings
+    from synapse.evaluation.report.export import to_json
+    from synapse.evaluation.report.tables import headline, run_tables
+    from synapse_common.outputs import ReportFolder
 
     settings = EvaluationSettings.load(**scoring)
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
@@ -69,13 +69,13 @@ def evaluate(
         evaluation = Evaluator(settings, llm).evaluate(run, against)
     summary = evaluation.summary
     if folder:
-        from synapse.evaluation.report import write_report
+        from synapse.evaluation.report.page import write_report
 
         write_report(evaluation, folder)
         print(f"Wrote {folder.path / 'report.html'}, with JSON and CSV beside it.", file=sys.stderr)
     if as_json:
         print(to_json(summary))
     else:
-        from synapse.evaluation.terminal import print_tables
+        from synapse.evaluation.report.terminal import print_tables
 
         print_tables(f"{run}: {headline(summary)}", run_tables(summary), summary["method"])

@@ -8,7 +8,7 @@ from synapse.cli.options import DECODING, Json, with_settings
 from synapse.errors import InputError, needs_extra
 
 if TYPE_CHECKING:
-    from synapse.explain import Explanation
+    from synapse.explain.explanation import Explanation
     from synapse.pipeline import Pipeline
     from synapse.records import Record
     from synapse.settings import Settings
@@ -39,8 +39,8 @@ def explain(
     """Show every stage of one trial: words, edges, facts, exemplars, prompt and caption."""
     import orjson
 
-    from synapse import explain as explaining
     from synapse.decoders import CONSENSUS, load_decoder
+    from synapse.explain import explanation as explaining
     from synapse.pipeline import Pipeline
 
     if bool(words or label) == bool(run) or (trial and not run):
@@ -51,7 +51,7 @@ def explain(
         raise InputError("Give only one of --cypher, --browser and --json.")
     if picture:
         with needs_extra("plot"):
-            from synapse.explain_picture import save_picture
+            from synapse.explain.picture import save_picture
 
     given: Any = {"keywords": ", ".join(words or []), "label": label}
     if run:
@@ -90,7 +90,7 @@ def _find(run: Path, wanted: str) -> "Record":
 
 def _settings_of(run: Path, settings: "Settings", flags: dict[str, Any]) -> "Settings":
     """The settings that the run was made with, except where a flag says otherwise."""
-    from synapse.explain import TUNABLE
+    from synapse.explain.explanation import TUNABLE
     from synapse.runs import read_manifest
 
     recorded = (read_manifest(run) or {}).get("settings", {})
@@ -99,7 +99,7 @@ def _settings_of(run: Path, settings: "Settings", flags: dict[str, Any]) -> "Set
 
 
 def _print_cypher(pipeline: "Pipeline", explanation: "Explanation", drawing: bool) -> None:
-    from synapse.explain_cypher import browser_steps, denoising_queries
+    from synapse.explain.cypher import browser_steps, denoising_queries
 
     if drawing:
         print("Run each block by itself in Neo4j Browser, as it draws only then.", file=sys.stderr)

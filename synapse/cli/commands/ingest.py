@@ -39,7 +39,7 @@ def ingest(
 ) -> None:
     """Add ConceptNet or your own edges to the graph. Only a source of the same name is replaced."""
     from synapse.settings import Settings
-    from synapse_graph.messages import say
+    from synapse_common.messages import say
 
     jobs = {
         "FILE" if files else "--name": files or name is not None,
@@ -51,14 +51,14 @@ def ingest(
     if captions:
         _ingest_captions(settings, captions, concepts)
     elif remove:
-        from synapse.ingestion import remove_sources
+        from synapse.stores.ingestion import remove_sources
 
         for removed, source in remove_sources(settings, remove).items():
             print(f"Removed the source {removed}: {source.edges:,} edges.")
     elif repair:
         _repair(settings)
     else:
-        from synapse.ingestion import ingest_edges
+        from synapse.stores.ingestion import ingest_edges
 
         report, notes = ingest_edges(settings, files or (), name)
         print(report, flush=True)
@@ -66,7 +66,7 @@ def ingest(
 
 
 def _ingest_captions(settings: "Settings", captions: Path, concepts: int) -> None:
-    from synapse.stores import open_graph
+    from synapse.stores.graph import open_graph
     from synapse.symbol.ingest import ingest_captions
 
     with closing(open_graph(settings)) as graph:
@@ -75,7 +75,7 @@ def _ingest_captions(settings: "Settings", captions: Path, concepts: int) -> Non
 
 
 def _repair(settings: "Settings") -> None:
-    from synapse.ingestion import repair_graph
+    from synapse.stores.ingestion import repair_graph
 
     kept, lost = repair_graph(settings)
     for name, source in kept.items():

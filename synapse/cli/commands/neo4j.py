@@ -29,10 +29,10 @@ def neo4j(
 
     from synapse.errors import InputError, StoreError
     from synapse.settings import Settings
-    from synapse_graph.atomic import replacing
-    from synapse_graph.local_neo4j import USER, LocalNeo4j
-    from synapse_graph.neo4j_graph import Neo4jGraph
-    from synapse_graph.neo4j_load import create_schema
+    from synapse_common.atomic import replacing
+    from synapse_graph.neo4j.graph import Neo4jGraph
+    from synapse_graph.neo4j.load import create_schema
+    from synapse_graph.neo4j.local import USER, LocalNeo4j
 
     if (files or name) and not ingest:
         raise InputError(f"To load {files[0] if files else name} into a new server, add --ingest.")
@@ -53,7 +53,7 @@ def neo4j(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if ingest:
-        from synapse.ingestion import import_into_new_neo4j
+        from synapse.stores.ingestion import import_into_new_neo4j
 
         report, notes = import_into_new_neo4j(settings, folder, files or (), name)
         print(report, *notes, sep="\n", file=sys.stderr)

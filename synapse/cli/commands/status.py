@@ -15,7 +15,7 @@ def status(settings: "Settings", as_json: Json = False) -> None:
     from textwrap import indent
 
     from synapse.pipeline import Pipeline
-    from synapse.status import store_statuses
+    from synapse.stores.status import store_statuses
 
     with Pipeline(settings) as pipeline:
         stores = store_statuses(pipeline)

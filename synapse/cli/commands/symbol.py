@@ -40,7 +40,7 @@ Protocol = Annotated[
 @symbol.command()
 def demo(output: Output = Path("symbol-demo")) -> None:
     """Train, score and search a small model on simulated data. Downloads nothing."""
-    from synapse.symbol.planted import SETTINGS, write_planted
+    from synapse.symbol.data.planted import SETTINGS, write_planted
 
     data, model = output / "planted", output / "model"
     write_planted(data)
@@ -66,8 +66,8 @@ def train(
 ) -> None:
     """Train on the training split, and keep the epoch with the best dev recall."""
     with needs_extra("symbol"):
-        from synapse.checkpoints import read_manifest
-        from synapse.symbol.datasets import Dataset
+        from synapse.learning.checkpoints import read_manifest
+        from synapse.symbol.data.datasets import Dataset
         from synapse.symbol.retriever import KIND
         from synapse.symbol.train import train_symbol
 
@@ -91,7 +91,7 @@ def evaluate(
 ) -> None:
     """Recall at 1, 5 and 10 in both directions, and their mean, with intervals."""
     with needs_extra("symbol"):
-        from synapse.symbol.datasets import Dataset
+        from synapse.symbol.data.datasets import Dataset
         from synapse.symbol.retriever import Retriever
         from synapse.symbol.tables import recall_table
 
@@ -124,7 +124,7 @@ def search(
         raise InputError("Give either words to search for or --image FILE.")
     with needs_extra("symbol"):
         from synapse.settings import Settings
-        from synapse.symbol.datasets import Dataset
+        from synapse.symbol.data.datasets import Dataset
         from synapse.symbol.retriever import Retriever
         from synapse.symbol.search import Gallery
         from synapse.symbol.sheet import write_sheet
@@ -158,10 +158,10 @@ def ablate(
 ) -> None:
     """Train and score the paper's ablations, each against the full model."""
     with needs_extra("symbol"):
-        from synapse.outputs import ReportFolder
         from synapse.symbol.ablation import ablate_symbol, choose_variants
-        from synapse.symbol.datasets import Dataset
+        from synapse.symbol.data.datasets import Dataset
         from synapse.symbol.tables import recall_table
+        from synapse_common.outputs import ReportFolder
 
         folder = ReportFolder(output, "SYMBOL ablation", ["ablation.json"], overwrite=overwrite)
         variants = choose_variants(variant or [])

@@ -1,0 +1,1 @@
+"""What every package needs: errors, progress, and reading and writing files safely."""

@@ -1,0 +1,1 @@
+"""The graph with no server, in Ladybug."""

@@ -1,0 +1,129 @@
+"""One Ladybug database, on disk or in memory: its schema, bulk load and queries."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+import ladybug
+
+from synapse_common.errors import StoreError
+from synapse_common.subprocesses import write_in_subprocess
+from synapse_graph.queries import query_text
+from synapse_graph.store import EDGE_COLUMNS, Rows
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_SCHEMA = """
+CREATE NODE TABLE Concept(name STRING PRIMARY KEY);
+CREATE REL TABLE ASSERTS(FROM Concept TO Concept, relation STRING, weight DOUBLE, load INT32)
+"""
+_MAX_BYTES = 1 << 36  # address space to reserve: the default of 8 TiB fails under `ulimit -v`
+_WORDS_WORTH_THREADS = 500
+_BUILD_BYTES_PER_EDGE = 500
+
+
+class LadybugDatabase:
+    """Closes when the last reference goes, so that a query in flight outlives a newer ingest."""
+
+    def __init__(self, path: Path | None = None, *, read_only: bool = False, memory: int = 1 << 31):
+        self._database = ladybug.Database(
+            path, read_only=read_only, buffer_pool_size=memory, max_db_size=_MAX_BYTES
+        )
+        self._serial = ladybug.Connection(self._database, num_threads=1)
+        self._parallel = ladybug.Connection(self._database)
+        self._prepared: dict[str, ladybug.PreparedStatement] = {}
+        self._serial_lock = Lock()
+
+    def load(self, tables: Mapping[str, Path]) -> None:
+        """Fill a new database from `table_files`."""
+        self._parallel.execute(_SCHEMA)
+        for table, file in tables.items():
+            literal = file.as_posix().replace("\\", "\\\\").replace("'", "\\'")
+            self._parallel.execute(f"COPY {table} FROM '{literal}'")
+        self._parallel.execute("CHECKPOINT")
+
+    def run(self, query: str, **parameters: Any) -> Rows:
+        with self._result(query, parameters) as result:
+            return cast(Rows, result.get_all())
+
+    def edges(self, load: int) -> "pl.DataFrame":
+        with self._result("source_edges", {"loads": [load]}) as result:
+            edges = result.get_as_pl()
+        return edges.rename(dict(zip(edges.columns, EDGE_COLUMNS, strict=True)))
+
+    @contextmanager
+    def _result(self, query: str, parameters: dict[str, Any]) -> Iterator[ladybug.QueryResult]:
+        try:
+            yield cast(ladybug.QueryResult, self._execute(_without_comments(query), parameters))
+        except RuntimeError as error:
+            raise StoreError(f"The embedded graph could not run {query}.cypher: {error}") from error
+
+    def _execute(self, text: str, parameters: dict[str, Any]) -> object:
+        if len(parameters.get("words", ())) >= _WORDS_WORTH_THREADS:
+            return self._parallel.execute(text, parameters)
+        if "trials" not in parameters:
+            return self._serial.execute(text, parameters)
+        # The hot path. Its parameters never change type (an integer's width would), so the driver
+        # need not inspect them at every call.
+        with self._serial_lock:
+            if text not in self._prepared:
+                self._prepared[text] = ladybug.PreparedStatement(self._serial, text, parameters)
+            return self._serial.execute(self._prepared[text], parameters)
+
+    def close(self) -> None:
+        self._prepared.clear()
+        self._serial.close()
+        self._parallel.close()
+        self._database.close()
+
+
+def build_database(path: Path, concepts: "pl.Series", edges: "pl.DataFrame") -> None:
+    """Write a new database file of `edges` (start, end, relation, weight, load)."""
+    memory = max(1 << 28, len(edges) * _BUILD_BYTES_PER_EDGE)
+    with table_files(concepts, edges, scratch=path.parent) as tables:
+        write_in_subprocess(_build, path.parent, path, memory, tables)
+
+
+def _build(path: Path, memory: int, tables: Mapping[str, Path], _batches: object) -> None:
+    database = LadybugDatabase(path, memory=memory)
+    database.load(tables)
+    database.close()
+
+
+@contextmanager
+def table_files(
+    concepts: "pl.Series", edges: "pl.DataFrame", scratch: Path | None = None
+) -> Iterator[dict[str, Path]]:
+    """A temporary Parquet file for each table of the schema."""
+    from polars import Int32
+
+    ordered = edges.select("start", "end", "relation", "weight", edges["load"].cast(Int32))
+    with TemporaryDirectory(dir=scratch) as folder:
+        files = {table: Path(folder, f"{table}.parquet") for table in ("Concept", "ASSERTS")}
+        write_parquet(concepts.to_frame(), files["Concept"], "uncompressed")
+        write_parquet(ordered, files["ASSERTS"], "uncompressed")
+        yield files
+
+
+def write_parquet(
+    rows: "pl.DataFrame", path: Path, compression: Literal["lz4", "uncompressed"]
+) -> None:
+    """Polars reports a full disk as an error of its own."""
+    from polars.exceptions import PolarsError
+
+    try:
+        rows.write_parquet(path, compression=compression, statistics=False)
+    except PolarsError as error:
+        raise OSError(str(error).rpartition(": ")[2]) from error
+
+
+@cache
+def _without_comments(query: str) -> str:
+    """The driver searches a query's text several times a call, comments included."""
+    return re.sub(r"(?m)^//.*\n", "", query_text(query))

@@ -1,0 +1,1 @@
+"""From a corpus of captions to co-occurrence edges."""

@@ -1,0 +1,1 @@
+"""From ConceptNet, or a user's edge list, to edges."""

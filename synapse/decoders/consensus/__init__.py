@@ -1,0 +1,77 @@
+"""The decoder that needs no model: the caption that agrees best with all the likely ones."""
+
+import threading
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from synapse.decoders.consensus.fusion import candidates
+from synapse.decoders.consensus.pool import Pool, VisiblePool
+from synapse.decoders.consensus.risk import Expectation
+from synapse.decoders.consensus.support import NEIGHBOURS, Support
+from synapse.errors import InputError, StoreError
+from synapse.exemplars import ExemplarIndex
+from synapse.exemplars.catalog import Catalog, Query
+from synapse.exemplars.search import MatrixSearch
+from synapse.records import Evidence
+
+_NOTHING_INDEXED = Catalog([], None, "", MatrixSearch(np.empty((0, 0))))
+_TRIALS_AT_ONCE = 512
+
+
+class ConsensusDecoder:
+    """Thread-safe. A caption depends only on its own evidence and on what is indexed."""
+
+    def __init__(self, index: ExemplarIndex) -> None:
+        self._index = index
+        self._lock = threading.Lock()
+        self._pool = Pool(_NOTHING_INDEXED)
+
+    def caption(self, evidence: Evidence) -> str:
+        return self.captions([evidence])[0]
+
+    def captions(self, evidences: Sequence[Evidence]) -> list[str]:
+        """One caption for each trial: an indexed one, or one fused from parts of indexed ones."""
+        catalog = self._index.catalog()
+        if catalog is None:
+            raise StoreError(
+                "The consensus decoder writes from indexed captions, and none are indexed. "
+                "Run `synapse index TRIALS` on captioned trials, or choose an LLM with --decoder."
+            )
+        return [_write(support) for support in self._supports(catalog, evidences)]
+
+    def rerank(self, evidence: Evidence, candidates: Sequence[str]) -> str:
+        """The candidate that agrees best with the others, the evidence and the index, if any."""
+        if not candidates:
+            raise InputError("There are no candidates to rerank.")
+        [support] = self._supports(self._index.catalog() or _NOTHING_INDEXED, [evidence])
+        likely = dict(support.likely)
+        votes = [(candidate, 1 / len(candidates)) for candidate in candidates]
+        for text, weight in [*votes, *support.beliefs.items()]:
+            likely[text] = likely.get(text, 0) + weight
+        return Expectation(likely).best(candidates)[0]
+
+    def _supports(self, catalog: Catalog, evidences: Sequence[Evidence]) -> Iterator[Support]:
+        with self._lock:
+            if self._pool.catalog is not catalog:
+                self._pool = Pool(catalog)
+            pool = self._pool
+        for start in range(0, len(evidences), _TRIALS_AT_ONCE):
+            batch = evidences[start : start + _TRIALS_AT_ONCE]
+            queries = [
+                Query(e.identity.id, e.latent, None, catalog.guard.hidden_from(e.identity))
+                for e in batch
+            ]
+            nearest = catalog.nearest(queries, NEIGHBOURS, distinct=False)
+            for evidence, query, neighbours in zip(batch, queries, nearest, strict=True):
+                yield Support(evidence, VisiblePool(pool, query.hidden), neighbours)
+
+
+def _write(support: Support) -> str:
+    if not support.likely:
+        raise InputError(
+            "Every indexed caption shares this trial's id or stimulus, so none may be used. "
+            "Run `synapse index` on trials of other stimuli."
+        )
+    expectation = Expectation(support.likely)
+    return expectation.best(candidates(support, expectation))[0]

@@ -1,0 +1,148 @@
+"""From a trial's evidence to the captions that it makes likely, and the topic to write about."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from synapse.decoders.consensus.grammar import is_backdrop, names, parse, subject_for
+from synapse.decoders.consensus.pool import VisiblePool
+from synapse.exemplars.catalog import Hit
+from synapse.keywords.text import content_words
+from synapse.records import Evidence
+
+# Chosen on the tuning half of the stimuli: see benchmarks/consensus.py.
+NEIGHBOURS = 400
+_CONCEPT_CAPTIONS = 100
+_PRIOR_CAPTIONS = 300
+# The weight of each source of likely captions, where the label and keywords together have 1.
+_NEIGHBOURS_WEIGHT = 4.0
+_PRIOR_WEIGHT = 1.2
+_EXEMPLAR_WEIGHT = 0.02
+_USUAL_CONFIDENCE = 0.6  # for a label that comes without one
+_RANK_DECAY = 0.7
+_ODDS_A_DEVIATION = 0.3  # log odds; deviations, since scores may be cosines or probabilities
+_FACT_FACTOR = 2.0
+_FEW_CAPTIONS = 5
+_LOOK_ALIKES = 20  # of the neighbours
+
+
+class Topic(NamedTuple):
+    """What to write about, and the material for it."""
+
+    captions: list[str]
+    subject: str | None = None  # given when the captions are too few to rely on
+    settings: Sequence[str] = ()  # that suit it, whatever their own captions call it
+
+
+def beliefs(evidence: Evidence) -> dict[str, float]:
+    """How far to trust the label and each keyword. The best supported comes first."""
+    links = [(fact["start"], fact["end"]) for fact in evidence.facts]
+    keywords = list(dict.fromkeys(evidence.kept or [word for link in links for word in link]))
+    weights = np.arange(1, len(keywords) + 1) ** -_RANK_DECAY
+    if keywords and all(word in evidence.scores for word in keywords):
+        scores = np.array([evidence.scores[word] for word in keywords])
+        weights *= np.exp(_log_odds(scores))
+    confidence = evidence.label_confidence
+    confidence = _USUAL_CONFIDENCE if confidence is None else min(max(confidence, 0.01), 0.99)
+    rest = 1 - confidence if evidence.label else 1
+    found = dict(zip(keywords, (rest * weights / weights.sum()).tolist(), strict=True))
+    if evidence.label:
+        found[evidence.label] = found.get(evidence.label, 0) + confidence
+
+    ranked = sorted(found, key=found.__getitem__, reverse=True)
+    tied = {word for link in links if ranked[0] in link for word in link if word != ranked[0]}
+    return {word: found[word] * (_FACT_FACTOR if word in tied else 1) for word in ranked}
+
+
+class Support:
+    """What one trial's evidence says about the indexed captions.
+
+    `backed` weighs the captions that the evidence points to. `likely` adds a sample of all the
+    others, for the case that the evidence is wrong.
+    """
+
+    def __init__(self, evidence: Evidence, pool: VisiblePool, neighbours: Sequence[Hit]) -> None:
+        self.beliefs = beliefs(evidence)
+        self._evidence = evidence
+        self._pool = pool
+        self._about = {concept: pool.about(concept) for concept in self.beliefs}
+        self._fit = np.zeros(len(pool.captions))  # log odds: how well each suits all the evidence
+        shares = np.zeros(len(pool.captions))
+        for concept, about in self._about.items():
+            self._fit[about] += self.beliefs[concept]
+            shares[about] += self.beliefs[concept] / max(len(about), 1)
+
+        # An exemplar without a score was found by the label, and says no more than the label does.
+        scored = (exemplar for exemplar in evidence.exemplars if exemplar["score"] is not None)
+        self.backed = {exemplar["caption"]: _EXEMPLAR_WEIGHT for exemplar in scored}
+        self._alike = list(self.backed)
+        if neighbours:
+            rows, cosines = zip(*neighbours, strict=True)
+            near, odds = pool.of_rows(rows), _log_odds(np.array(cosines))
+            self._add(self.backed, near, np.exp(self._fit[near] + odds), _NEIGHBOURS_WEIGHT)
+            distinct, nearest = np.unique(near, return_index=True)
+            self._fit[distinct] += odds[nearest] - odds.min()
+            self._alike += [pool.captions[at] for at in near[:_LOOK_ALIKES].tolist()]
+        about = np.flatnonzero(shares)
+        weights = shares[about] * np.exp(self._fit[about])
+        best = _heaviest(weights)
+        self._add(self.backed, about[best], weights[best], shares[about].sum())
+
+        self._alike += [pool.captions[at] for at in about[best].tolist()]
+
+        self.likely = dict(self.backed)
+        sample = pool.sample(_PRIOR_CAPTIONS)
+        self._add(self.likely, sample, np.ones(len(sample)), _PRIOR_WEIGHT)
+
+    def topic(self) -> Topic:
+        """The best-supported concept that a caption can be about, or else all the captions.
+
+        Whether the index covers a thing plays no part. Where each is indexed once, the guard
+        uncovers just the true one, and preferring it for that would be a leak.
+        """
+        for concept, about in self._about.items():
+            best = about[_heaviest(self._fit[about])]
+            captions = [self._pool.captions[at] for at in best.tolist()]
+            heads = {word for name in names(concept) for word in content_words(name)[-1:]}
+            naming = [caption for caption in captions if heads.intersection(content_words(caption))]
+            is_class = self._pool.is_class(concept)
+            if len(captions) < _FEW_CAPTIONS and (subject := subject_for(concept)):
+                if not is_class:  # "a sail on a boat" is not about a boat
+                    naming = [c for c in naming if heads.intersection(content_words(parse(c).head))]
+                return Topic(naming, subject, self._borrowed_settings(concept))
+            if captions:
+                chosen = naming if len(naming) > 1 else captions
+                return Topic(chosen, settings=[parse(c).setting for c in chosen if is_class])
+        return Topic(list(self.backed or self.likely))
+
+    def _borrowed_settings(self, concept: str) -> list[str]:
+        """Where the other keywords and the look-alikes are, as far as `concept` could be there too.
+
+        Borrowing freely scores higher, and puts gorillas on plates.
+        """
+        facts = self._evidence.facts
+        places = [f["end"] for f in facts if (f["start"], f["relation"]) == (concept, "AtLocation")]
+        fitting = {word for place in places for word in content_words(place)[-1:]}
+        settings = dict.fromkeys(parse(caption).setting for caption in self._alike)
+        return [s for s in settings if is_backdrop(s) or fitting & {*content_words(s)[-1:]}]
+
+    def _add(
+        self, to: dict[str, float], captions: np.ndarray, weights: np.ndarray, total: float
+    ) -> None:
+        shares = weights * total / weights.sum()
+        for at, share in zip(captions.tolist(), shares.tolist(), strict=True):
+            caption = self._pool.captions[at]
+            to[caption] = to.get(caption, 0) + share
+
+
+def _log_odds(scores: np.ndarray) -> np.ndarray:
+    return np.asarray(_ODDS_A_DEVIATION * (scores - scores.max()) / (scores.std() or 1))
+
+
+def _heaviest(weights: np.ndarray) -> np.ndarray:
+    """The positions of the largest weights, largest first and then earliest first."""
+    kept = np.arange(len(weights))
+    if len(weights) > _CONCEPT_CAPTIONS:
+        kept = kept[weights >= np.partition(weights, -_CONCEPT_CAPTIONS)[-_CONCEPT_CAPTIONS]]
+    return kept[np.argsort(-weights[kept], kind="stable")[:_CONCEPT_CAPTIONS]]

@@ -1,0 +1,1 @@
+"""Decoding with a hosted or local language model."""

@@ -1,0 +1,96 @@
+"""What a failed request means: try again, give up on this one, or stop the run."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core import exceptions as lc
+
+from synapse.decoders.llm.replies import ReplyError
+from synapse.errors import SynapseError
+
+_NO_QUOTA = {"insufficient_quota", "billing_hard_limit_reached"}
+_FILTERED = {"content_filter", "content_policy_violation", "invalid_prompt"}
+_MAX_WAIT = 120
+
+
+class ProviderError(SynapseError):
+    """No request can succeed: a bad key, an unknown model, no quota left, or a server down."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    retry: bool = False
+    way_out: str | None = None  # set when the run must stop, once any retries are spent
+    own_fault: bool = False  # of this one prompt, so no sign that the server is unwell
+    wait: float = 0  # seconds, as the server asked
+
+
+def diagnose(error: Exception, key_variable: str) -> Failure:
+    """Classify `error` by its type, status and error code, never by its wording."""
+    if isinstance(error, ReplyError):
+        return Failure(str(error), own_fault=True)
+    causes = list(_causes(error))
+    response = next(filter(None, (getattr(cause, "response", None) for cause in causes)), None)
+    status = getattr(response, "status_code", None)
+    body = _error_body(causes)
+    details = [detail for detail in _listed(body.get("details")) if isinstance(detail, dict)]
+    codes = {str(code) for code in (body.get("code"), *(d.get("reason") for d in details))}
+    said = f"HTTP {status}: {body.get('message') or error}" if status else str(error)
+
+    if isinstance(error, lc.ModelAuthenticationError) or "API_KEY_INVALID" in codes:
+        return Failure(f"The key was refused ({said})", way_out=f"Check {key_variable}.")
+    if isinstance(error, lc.ModelPermissionDeniedError):
+        return Failure(f"Access was denied ({said})", way_out=f"Check {key_variable}.")
+    if isinstance(error, lc.ModelNotFoundError) or "model_not_found" in codes:
+        way_out = "Check the model's name and the server's address."
+        return Failure(f"The model was not found ({said})", way_out=way_out)
+    daily = any("PerDay" in json.dumps(detail.get("violations")) for detail in details)
+    if status == 402 or codes & _NO_QUOTA or daily:
+        return Failure(f"The quota is used up ({said})", way_out="Add credit or wait for more.")
+    if body.get("param") == "temperature":
+        return Failure(said, way_out="Set SYNAPSE_LLM_TEMPERATURE=none.")
+    if isinstance(error, lc.ContextOverflowError | lc.ModelRefusalError) or codes & _FILTERED:
+        return Failure(f"The prompt was refused ({said})", own_fault=True)
+
+    kinds = {type(cause).__name__ for cause in causes}  # two HTTP libraries, one set of names
+    if kinds & {"ConnectError", "ConnectTimeout"}:
+        way_out = "Check that the server is up and its address is right."
+        return Failure(f"Cannot connect ({causes[-1]})", retry=True, way_out=way_out)
+    if isinstance(error, lc.ModelTimeoutError | TimeoutError) or "ReadTimeout" in kinds:
+        return Failure("No reply in time (SYNAPSE_LLM_TIMEOUT)", retry=True)
+    if status and status >= 400:
+        retry = status in (408, 409, 429) or status >= 500
+        return Failure(said, retry=retry, wait=_asked_wait(response, details))
+    if isinstance(error, lc.ModelError):
+        return Failure(said, retry=error.is_retryable)
+    return Failure(f"Unreadable reply ({type(error).__name__}: {error})", retry=True)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _error_body(causes: list[BaseException]) -> dict[str, Any]:
+    """The `error` object of the response, which OpenAI keeps in `body` and Google in `details`."""
+    for cause in causes:
+        body = getattr(cause, "body", None) or getattr(cause, "details", None)
+        if isinstance(body, dict):
+            return body["error"] if isinstance(body.get("error"), dict) else body
+    return {}
+
+
+def _asked_wait(response: Any, details: list[dict[str, Any]]) -> float:
+    delays = [response.headers.get("retry-after"), *(d.get("retryDelay") for d in details)]
+    try:
+        return min(_MAX_WAIT, float(str(next(filter(None, delays), 0)).removesuffix("s")))
+    except ValueError:  # a date: the usual back-off will do
+        return 0

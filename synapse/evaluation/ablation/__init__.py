@@ -1,0 +1,163 @@
+"""Decoding one set of trials under several variants, and comparing each with the full pipeline."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from synapse.decoders import CONSENSUS, Decoder, Reply, load_decoder
+from synapse.decoders.llm.replies import total_tokens
+from synapse.errors import InputError
+from synapse.evaluation.ablation.variants import FULL, NOISE, Variant, choose, variants_of
+from synapse.evaluation.controls.noise import noise_trials
+from synapse.evaluation.evaluator import Evaluation, Evaluator
+from synapse.evaluation.leaks import require_held_out
+from synapse.evaluation.metrics.families import EvaluationSettings
+from synapse.evaluation.rows import Run
+from synapse.pipeline import Pipeline
+from synapse.records import Evidence, Exemplar, Record
+from synapse.runs import RunSummary, decode_to_file, require_own_run
+from synapse.trials import Trial, TrialLike, as_trial
+from synapse.trials.ids import with_ids
+
+
+@dataclass(frozen=True)
+class Ablation:
+    """`summary` is what `synapse ablate --json` prints."""
+
+    full: Evaluation
+    summary: dict[str, Any]
+
+
+def ablate(
+    pipeline: Pipeline,
+    trials: Iterable[TrialLike],
+    folder: Path | str,
+    variants: Iterable[str] = (),
+    *,
+    evaluator: Evaluator | None = None,
+    decoder: Decoder | None = None,
+    overwrite: bool = False,
+) -> Ablation:
+    """Decode each variant into ``folder/NAME.jsonl`` and score it. Calling again resumes."""
+    folder, given = Path(folder), with_ids([as_trial(trial) for trial in trials])
+    if not any(trial.reference or trial.true_label for trial in given):
+        raise InputError("No trial has a reference or a true_label, so none could be scored.")
+    chosen = choose(variants_of(pipeline.settings, pipeline.graph.sources()), variants)
+    for variant in chosen:
+        require_own_run(folder / f"{variant.name}.jsonl")
+    evaluator = evaluator or Evaluator(EvaluationSettings.load())
+    evaluator.load()
+    decoder = decoder or load_decoder(pipeline.settings.decoder, pipeline.index)
+    pipeline = pipeline.pinned()
+    paid_once = _PaidOnce(decoder)
+    encoded = _encoded(pipeline, given)
+
+    require_held_out("this ablation", len(given), sum(bool(t.seen_in_training) for t in encoded))
+    marked = [
+        replace(t, seen_in_training=e.seen_in_training) for t, e in zip(given, encoded, strict=True)
+    ]
+
+    runs: dict[str, RunSummary] = {}
+    with pipeline.index.held():
+        for number, variant in enumerate(chosen, 1):
+            print(f"Variant {number} of {len(chosen)}: {variant.name}", file=sys.stderr)
+            runs[variant.name] = decode_to_file(
+                pipeline.replace(**variant.changes),
+                noise_trials(marked, evaluator.settings.seed) if variant.name == NOISE else encoded,
+                folder / f"{variant.name}.jsonl",
+                decoder=paid_once,
+                overwrite=overwrite,
+            )
+            paid_once.remember(runs[variant.name].records)
+            if variant.name == FULL:
+                evaluator.require_fair(Run.read(runs[FULL].records, "this ablation"))
+
+    full = evaluator.score(Run.read(folder / f"{FULL}.jsonl", FULL)).checked()
+    return Ablation(
+        full,
+        {
+            "decoder": decoder.name,
+            "protocol": evaluator.settings.protocol,
+            "method": full.summary["method"],
+            "tokens": total_tokens({"tokens": run.tokens} for run in runs.values()),
+            "variants": dict(_compare(chosen, runs, full, evaluator)),
+        },
+    )
+
+
+def _encoded(pipeline: Pipeline, trials: list[Trial]) -> list[Trial]:
+    """Raw EEG goes through the encoder once, and not once a variant."""
+    return [t if t.latent is None else replace(t, eeg=None) for t in pipeline.encode(trials)]
+
+
+def _compare(
+    variants: Sequence[Variant], runs: dict[str, RunSummary], full: Evaluation, evaluator: Evaluator
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    first_with: dict[object, str] = {}
+    for variant in variants:
+        records = runs[variant.name].records
+        outcome = tuple((record["prompt"], record["caption"]) for record in records)
+        same_as = first_with.setdefault(outcome, variant.name)
+        entry: dict[str, Any] = {
+            "description": variant.description,
+            "changes": variant.changes,
+            "same_as": None if same_as == variant.name else same_as,
+        }
+        if variant.name == FULL:
+            yield FULL, entry | full.summary
+        else:
+            scored = evaluator.score(Run.read(records, variant.name))
+            yield (
+                variant.name,
+                entry | scored.summary | {"comparison": scored.compare(full, len(variants) - 1)},
+            )
+
+
+class _PaidOnce(Decoder):
+    """A trial whose prompt a variant leaves unchanged keeps its caption.
+
+    That saves the call, and keeps the model's sampling noise out of the comparison.
+    """
+
+    def __init__(self, decoder: Decoder) -> None:
+        self.name, self.options, self.samples = decoder.name, decoder.options, decoder.samples
+        self._decoder = decoder
+        self._known: dict[object, Reply] = {}
+
+    def remember(self, records: Iterable[Record]) -> None:
+        for record in records:
+            if record.get("caption"):
+                reply = {k: v for k, v in record.items() if k in ("caption", "model", "samples")}
+                key = self._key(record.get("id"), record["prompt"], record["exemplars"])
+                self._known[key] = reply | {"reused": True}
+
+    def draw(self, requests: Iterable[tuple[Evidence, int]]) -> Iterator[tuple[int, Reply]]:
+        known: list[tuple[int, Reply]] = []
+        positions: list[int] = []
+
+        def unknown() -> Iterator[tuple[Evidence, int]]:
+            for position, (evidence, sample) in enumerate(requests):
+                key = self._key(evidence.identity.id, evidence.prompt, evidence.exemplars)
+                if reply := self._known.get(key):
+                    known.append((position, reply))
+                else:
+                    positions.append(position)
+                    yield evidence, sample
+
+        for at, reply in self._decoder.draw(unknown()):
+            yield positions[at], reply
+        yield from known
+
+    def choose(self, evidence: Evidence, replies: list[Reply]) -> Reply:
+        for reply in replies:
+            if reply.get("reused"):
+                fields = {name: value for name, value in reply.items() if name != "reused"}
+                return super().choose(evidence, [fields])
+        return self._decoder.choose(evidence, replies)
+
+    def _key(self, trial: str | None, prompt: str, exemplars: Iterable[Exemplar]) -> object:
+        """`consensus` also weighs how near the exemplars are, which the prompt does not say."""
+        nearness = [exemplar["score"] for exemplar in exemplars] if self.name == CONSENSUS else []
+        return trial, prompt, *nearness

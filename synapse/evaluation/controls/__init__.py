@@ -1,0 +1,1 @@
+"""What a decoder would score without the signal."""

@@ -1,0 +1,42 @@
+"""Scores of the predicted label."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from synapse.evaluation.controls.shuffling import usable_strata
+from synapse.evaluation.metrics.overlap import Pair
+from synapse.evaluation.rows import Row
+from synapse.evaluation.statistics.intervals import codes
+from synapse_graph.names import concept_name as class_name
+
+__all__ = ["auc_shares", "class_name", "is_right"]
+
+
+def is_right(pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
+    return [(float(label == truth),) for label, truth in pairs]
+
+
+def auc_shares(rows: Sequence[Row]) -> np.ndarray:
+    """(trials,): values whose mean is the AUC, and whose spread gives DeLong's variance of it.
+
+    Trials are ranked within their subject, recording and fold, as confidences from two models do
+    not compare. All is NaN unless there are two classes and every label has a confidence.
+    """
+    shares = np.full(len(rows), np.nan)
+    truths = [class_name(row.true_label or "") for row in rows]
+    labels = [class_name(row.label or "") for row in rows]
+    confidence = np.array([row.label_confidence for row in rows], float)
+    if len({*truths, *labels}) != 2 or np.isnan(confidence).any():
+        return shares
+    is_first = np.array(truths) == min(truths)
+    for_first = np.where(np.array(labels) == min(truths), confidence, 1 - confidence)
+    for members in usable_strata(is_first.astype(int), codes([row.stratum for row in rows])):
+        first, second = members[is_first[members]], members[~is_first[members]]
+        for own, other, sign in ((first, second, 1), (second, first, -1)):
+            if len(own) and len(other):
+                rivals, values = np.sort(sign * for_first[other]), sign * for_first[own]
+                beaten = np.searchsorted(rivals, values) + np.searchsorted(rivals, values, "right")
+                wins = beaten / (2 * len(other))
+                shares[own] = wins.mean() + (wins - wins.mean()) * len(members) / len(own)
+    return shares

@@ -1,0 +1,76 @@
+"""Scores as JSON and CSV files."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import orjson
+
+from synapse.evaluation.evaluator import Evaluation
+from synapse.evaluation.report.tables import Summary
+from synapse.evaluation.scoring import RUN
+
+SCORE_COLUMNS = (
+    *("run", "protocol", "breakdown", "group", "metric", "score", "score_low", "score_high"),
+    *("control", "control_score", "gain", "gain_low", "gain_high", "paired_trials"),
+)
+_NO_INTERVAL = (None, None)
+
+
+def to_json(summary: Summary) -> str:
+    return orjson.dumps(summary, option=orjson.OPT_INDENT_2).decode()
+
+
+def json_file(summary: Summary) -> bytes:
+    return f"{to_json(summary)}\n".encode()
+
+
+def csv_file(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in (header, *rows))
+    # Without the mark, Excel misreads accents.
+    return text.getvalue().encode("utf-8-sig", errors="replace")
+
+
+def score_rows(summary: Summary) -> Iterator[list[Any]]:
+    """One row of `SCORE_COLUMNS` for each group, metric and control."""
+    overall = dict(summary)
+    if comparison := summary.get("comparison"):
+        overall["controls"] = summary["controls"] | {comparison["run"]: comparison["metrics"]}
+    groups = [("all", "", overall)]
+    for kind in ("subject", "class"):
+        groups += [(kind, name, group) for name, group in summary[f"by_{kind}"].items()]
+    for breakdown, name, group in groups:
+        for metric, score in group["metrics"].items():
+            start = [summary["run"], summary["protocol"], breakdown, name, metric, score]
+            start += group["intervals"].get(metric) or _NO_INTERVAL
+            gains = [
+                [control, e["score"], e["gain"], *(e["interval"] or _NO_INTERVAL), e["trials"]]
+                for control, entries in group["controls"].items()
+                if (e := entries.get(metric))
+            ]
+            yield from (start + gain for gain in gains or [[None] * 6])
+
+
+def trial_scores_file(evaluation: Evaluation) -> bytes:
+    """A row for every trial, the failed ones too."""
+    fields = ("id", "stimulus", "subject", "true_label", "reference", "caption", "error")
+    names = [m if condition == RUN else f"{m}_{condition}" for m, condition in evaluation.scores]
+    columns = [column.tolist() for column in evaluation.scores.values()]
+    return csv_file(
+        [*fields, *names],
+        (
+            [*(getattr(row, field) for field in fields), *scores]
+            for row, *scores in zip(evaluation.run.rows, *columns, strict=True)
+        ),
+    )
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return None if math.isnan(value) else round(value, 4)
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"  # or a spreadsheet would run it as a formula
+    return value

@@ -1,0 +1,1 @@
+"""From per-trial scores to means, gains and intervals."""

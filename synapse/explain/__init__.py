@@ -1,0 +1,1 @@
+"""Showing every stage of one trial."""

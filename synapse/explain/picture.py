@@ -1,0 +1,86 @@
+"""A trial's subgraph as a picture."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import networkx
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from synapse.errors import InputError
+from synapse.explain.explanation import Explanation, Status
+from synapse_common.atomic import replacing
+from synapse_common.outputs import PICTURE_MARK, claim_picture
+
+FORMATS = (".png", ".svg", ".pdf")
+_BOXES: dict[Status, dict[str, Any]] = {
+    "protected": {"boxstyle": "square,pad=0.45", "fc": "#fdeccb", "ec": "#9a5b00", "lw": 2.5},
+    "kept": {"boxstyle": "round,pad=0.45,rounding_size=0.9", "fc": "#dcebf7", "ec": "#1f6fb2"},
+    "dropped": {"boxstyle": "square,pad=0.45", "fc": "white", "ec": "#76838f", "ls": "--"},
+}
+_INK, _FAINT = "#10222f", "#8695a3"
+
+
+def save_picture(explanation: Explanation, path: Path, *, overwrite: bool = False) -> None:
+    """Linked words are laid out by their edges, with the isolated ones in rows below."""
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"The name of a picture must end in {', '.join(FORMATS)}, unlike {path}.")
+    claim_picture(path, overwrite)
+    relations: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for edge in explanation["edges"]:
+        relations[edge["start"], edge["end"]].append(edge["relation"])
+
+    # Without this, matplotlib reads the text between two dollar signs as TeX.
+    with rc_context({"text.parse_math": False, "svg.fonttype": "none"}):
+        figure = Figure(figsize=(11, 8), dpi=110)
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(-1.2, 1.2))
+        axes.set_axis_off()
+        _draw(axes, explanation, relations)
+        with replacing(path) as draft:
+            figure.savefig(draft, bbox_inches="tight", metadata={"Creator": PICTURE_MARK})
+
+
+def _draw(
+    axes: Axes, explanation: Explanation, relations: dict[tuple[str, str], list[str]]
+) -> None:
+    linked = networkx.Graph(list(relations))
+    place = _layout(linked)
+    alone = [word["word"] for word in explanation["words"] if word["word"] not in linked]
+    place |= {word: (-1 + i % 6 * 0.4, -1.3 - i // 6 * 0.2) for i, word in enumerate(alone)}
+    heights = [y for _, y in place.values()] or [0]
+    top = max(heights) + 0.25
+    axes.set_ylim(min(min(heights) - 0.15, top - 2.5), top + 0.1)
+
+    boxes = {
+        word["word"]: _box(axes, place[word["word"]], word["word"], word["status"], 12)
+        for word in explanation["words"]
+    }
+    for column, status in enumerate(_BOXES):
+        _box(axes, (0.65 + column * 0.22, top), status, status, 8)
+    for (start, end), names in relations.items():
+        ends = {"patchA": boxes[start], "patchB": boxes[end]}
+        arrow = {"arrowstyle": "-|>", "color": _FAINT, **ends}
+        axes.annotate("", place[end], place[start], arrowprops=arrow, zorder=4)
+        share = 0.66 if (end, start) in relations else 0.5  # each way's name lies nearer its head
+        x, y = (a + (b - a) * share for a, b in zip(place[start], place[end], strict=True))
+        plate = {"fc": "white", "ec": "none", "pad": 1}
+        axes.text(x, y, "\n".join(names), size=7, ha="center", va="center", bbox=plate, zorder=5)
+
+
+def _layout(linked: "networkx.Graph[str]") -> dict[str, tuple[float, float]]:
+    """Kamada-Kawai, with separate components held a little further apart than any two words."""
+    if not linked:
+        return {}
+    hops = dict(networkx.shortest_path_length(linked))
+    apart = max(max(row.values()) for row in hops.values()) / 2 + 1
+    distances = {a: {b: hops[a].get(b, apart) for b in linked} for a in linked}
+    places = networkx.kamada_kawai_layout(linked, dist=distances)
+    return {word: (x, y) for word, (x, y) in places.items()}
+
+
+def _box(axes: Axes, at: tuple[float, float], text: str, status: Status, size: int) -> Any:
+    ink = _FAINT if status == "dropped" else _INK
+    label = axes.text(*at, text, size=size, c=ink, ha="center", va="center", bbox=_BOXES[status])
+    return label.get_bbox_patch()

@@ -1,0 +1,1 @@
+"""What the front end and SYMBOL share: training, checkpoints and embeddings."""

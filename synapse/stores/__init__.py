@@ -1,0 +1,1 @@
+"""Opening, filling and inspecting the stores that the settings select."""

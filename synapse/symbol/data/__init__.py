@@ -1,0 +1,1 @@
+"""Images, captions and concepts as SYMBOL reads them."""

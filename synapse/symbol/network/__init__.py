@@ -1,0 +1,1 @@
+"""SYMBOL's encoders, consensus branch and losses."""

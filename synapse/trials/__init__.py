@@ -1,0 +1,300 @@
+"""A trial: one presentation of one stimulus."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from synapse.errors import InputError
+from synapse.settings import MAX_KEYWORDS
+from synapse.trials.typed_lists import parse_number, split_keywords, split_numbers
+from synapse_common.tables import name_key
+
+if TYPE_CHECKING:
+    import numpy as np
+
+MAX_KEYWORD_CHARACTERS = 200
+MAX_TEXT_CHARACTERS = 10_000
+MAX_LATENT_SIZE = 1 << 18
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """Every field is optional, as long as there is something to decode."""
+
+    id: str | None = None
+    stimulus: str | None = None
+    subject: str | None = None
+    eeg: "np.ndarray | None" = None  # (channels, samples), float32
+    latent: "np.ndarray | None" = None  # (d,), float32
+    keywords: list[str] | None = None  # best first
+    scores: list[float] | None = None
+    label: str | None = None
+    label_confidence: float | None = None
+    reference: str | None = None
+    true_label: str | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)  # such as recording or image_vector
+
+    # A front end sets these, and they travel with what it made, through files too.
+    encoder_id: str | None = None  # names the weights that made `latent`
+    seen_in_training: bool | None = None
+    stimulus_in_training: bool | None = None
+
+    @property
+    def recording(self) -> str | None:
+        """The extra field of that name, in any letter case."""
+        given = (value for key, value in self.extra.items() if key.lower() == "recording")
+        return next((str(value).strip() for value in given if not is_missing(value)), None)
+
+
+TrialLike: TypeAlias = Trial | Mapping[str, Any] | Sequence[str] | str
+
+
+def as_trial(value: TrialLike) -> Trial:
+    """A checked trial from a mapping of fields, a list of keywords, or keywords as typed.
+
+    Field names may be in any letter case, and those that are not a `Trial`'s go into `extra`.
+    None, NaN and blank text stand for a missing field. Anything unusable is an `InputError`.
+    """
+    fields: dict[str, Any] = {}
+    extra: dict[str, Any] = {}
+    for key, given in _as_mapping(value).items():
+        if name := field_name(key):
+            if name in fields:
+                raise InputError(f"{name} is given twice, in different spellings.")
+            fields[name] = None if is_missing(given) else _READERS[name](given, name)
+        elif key == "extra" and isinstance(given, Mapping):
+            extra.update(given)
+        else:
+            extra[str(key)] = given
+    _pair_keywords_with_scores(fields)
+    if fields["scores"] and "kept" not in extra:  # a run's record is explained as it was decoded
+        _require_best_first(fields["keywords"], fields["scores"])
+    if all(fields.get(name) is None for name in _CONTENT):
+        others = f" It has: {', '.join(extra):.200}." if extra else ""
+        raise InputError(f"a trial needs eeg, latent, keywords or label.{others}")
+    return Trial(**fields, extra=extra)
+
+
+@lru_cache(maxsize=4096)
+def field_name(key: object) -> str | None:
+    """The field that `key` spells, if any: ``True Label`` is ``true_label``."""
+    return _SPELLINGS.get(name_key(str(key)))
+
+
+def _as_mapping(value: Any) -> Mapping[Any, Any]:
+    if isinstance(value, Trial):
+        return {name: getattr(value, name) for name in (*FIELDS, "extra")}
+    if isinstance(value, Mapping):
+        return value
+    if hasattr(value, "to_dict"):  # a row of a pandas table
+        return dict(value.to_dict())
+    if hasattr(value, "dtype") and "float" in str(value.dtype):
+        return {"latent": value}
+    return {"keywords": value}
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's and torch's values as Python's."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _wrong_type(name: str, wanted: str, value: Any) -> InputError:
+    return InputError(f"{name} must be {wanted}, not {type(value).__name__} {value!r:.40}.")
+
+
+def _clean(text: str, name: str, limit: int) -> str:
+    if len(text) > limit:
+        raise InputError(f"{name} has {len(text):,} characters, and the limit is {limit:,}.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{name} is not valid Unicode: {text!a:.40}.") from None
+    return unicodedata.normalize("NFC", text.replace("\0", "").strip())
+
+
+def _text(value: Any, name: str) -> str | None:
+    value = _plain(value)
+    if is_missing(value):
+        return None
+    if _is_number(value):  # pandas turns a column of integers with a gap into floats
+        value = str(value).removesuffix(".0")
+    if not isinstance(value, str):
+        raise _wrong_type(name, "text", value)
+    return _clean(value, name, MAX_TEXT_CHARACTERS) or None
+
+
+def _confidence(value: Any, name: str) -> float | None:
+    value = parse_number(value, name) if isinstance(value, str) else _plain(value)
+    if is_missing(value):
+        return None
+    if not (_is_number(value) and 0 <= value <= 1):
+        raise InputError(f"{name} must be a number from 0 to 1, not {value!r:.40}.")
+    return float(value)
+
+
+def parse_flag(value: Any, name: str) -> bool | None:
+    """True or false, as JSON, NumPy, pandas or a spreadsheet writes it."""
+    value = _plain(value)
+    if is_missing(value):
+        return None
+    if (spelt := str(value).strip().lower().removesuffix(".0")) not in ("true", "1", "false", "0"):
+        raise _wrong_type(name, "true or false", value)
+    return spelt in ("true", "1")
+
+
+def _keywords(value: Any, name: str) -> list[str]:
+    if isinstance(value, str):
+        words = split_keywords(_clean(value, name, MAX_KEYWORDS * MAX_KEYWORD_CHARACTERS))
+        if words == [value.strip()] and len(value.split()) > 4:
+            raise InputError(f"put commas between the keywords in {value!r:.60}.")
+    else:
+        words = _plain(value)
+    if not isinstance(words, list | tuple):
+        raise _wrong_type(name, "a list of words, best first", value)
+    if len(words) > MAX_KEYWORDS:
+        raise InputError(f"there are {len(words):,} keywords, and the limit is {MAX_KEYWORDS:,}.")
+    try:
+        return list(map(_keyword, words))
+    except TypeError:
+        wrong = next(word for word in words if not isinstance(word, str))
+        raise _wrong_type("a keyword", "text", wrong) from None
+
+
+@lru_cache(maxsize=1 << 16)  # trials share a vocabulary, so this saves memory as well as time
+def _keyword(word: str) -> str:
+    if not isinstance(word, str):
+        raise TypeError
+    return _clean(word, "a keyword", MAX_KEYWORD_CHARACTERS)
+
+
+def _scores(value: Any, name: str) -> list[float] | str:
+    if isinstance(value, str):
+        return value  # what its commas mean depends on the number of keywords
+    scores = _plain(value)
+    if not isinstance(scores, list | tuple):
+        raise _wrong_type(name, "a list of numbers", value)
+    if set(map(type, scores)) <= {float}:
+        return list(scores)
+    return [math.nan if is_missing(s) else parse_number(str(_plain(s)), name) for s in scores]
+
+
+def _pair_keywords_with_scores(fields: dict[str, Any]) -> None:
+    """A blank keyword, such as the padding of an array, goes with the score in its place."""
+    places = fields.get("keywords") or []
+    scores: Any = fields.get("scores") or []
+    words = places if all(places) else [word for word in places if word]
+    if isinstance(scores, str):
+        is_one = len(words) == 1 and re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", scores)
+        numbers = split_numbers(scores.replace(",", ".") if is_one else scores, "scores")
+        scores = _scores(numbers, "scores")
+    if _are_ranks(scores) and len(scores) in (len(places), len(words)):
+        scores = []  # they repeat the order, and as scores would favour the last word
+    if len(scores) != len(places):
+        scores = [score for score in scores if not math.isnan(score)]
+    elif len(words) < len(places):
+        scores = [score for word, score in zip(places, scores, strict=True) if word]
+    if scores and len(scores) != len(words):
+        raise InputError(f"there are {len(words)} keywords but {len(scores)} scores.")
+    if not all(map(math.isfinite, scores)):
+        word = next(w for w, score in zip(words, scores, strict=True) if not math.isfinite(score))
+        raise InputError(f"the score of {word!r} is blank, NaN or infinity.")
+    fields.update(keywords=words or None, scores=scores or None)
+
+
+def _are_ranks(scores: list[float]) -> bool:
+    """1, 2, 3... or 0, 1, 2..., with or without blanks. A bare 0, 1 may be two probabilities."""
+    if len(scores) < 2 or scores[1] <= scores[0]:
+        return False
+    ranks = [score for score in scores if not math.isnan(score)]
+    first = 0 if len(ranks) > 2 and ranks[0] == 0 else 1
+    by_place = [place for place, score in enumerate(scores, first) if not math.isnan(score)]
+    return len(ranks) > 1 and ranks in (by_place, list(range(first, first + len(ranks))))
+
+
+def _require_best_first(words: list[str], scores: list[float]) -> None:
+    """Rising scores may be distances, or a list that is worst first, so neither is guessed."""
+    if scores != sorted(scores, reverse=True):
+        at = next(at for at in range(len(scores)) if scores[at] < scores[at + 1])
+        raise InputError(
+            f"keywords go best first, but the score rises from {words[at]!r} ({scores[at]:g}) to "
+            f"{words[at + 1]!r} ({scores[at + 1]:g}). Sort both by falling score. If lower is "
+            "better, as with distances, negate the scores or leave them out."
+        )
+
+
+def _array(value: Any, name: str, shape: str, dimensions: int) -> "np.ndarray":
+    import numpy as np
+
+    if isinstance(value, str):
+        value = split_numbers(value, name)
+    elif hasattr(value, "detach"):  # a torch tensor
+        value = value.detach().cpu().float()
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise InputError(f"{name} has rows of different lengths.") from None
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"{name} must hold numbers only, not {value!r:.60}.")
+    if array.ndim != dimensions or not array.size:
+        raise InputError(f"{name} must have the shape {shape}, not {array.shape}.")
+    if array.dtype != np.float32:
+        with np.errstate(over="ignore"):
+            array = array.astype(np.float32)
+    if not np.isfinite(array).all():
+        place = ", ".join(str(at + 1) for at in np.argwhere(~np.isfinite(array))[0])
+        raise InputError(f"{name} holds NaN or infinity, or a blank, at place {place}.")
+    return array
+
+
+def _eeg(value: Any, name: str) -> "np.ndarray":
+    return _array(value, name, "(channels, samples)", 2)
+
+
+def _latent(value: Any, name: str) -> "np.ndarray":
+    latent = _array(value, name, "(d,)", 1)
+    if latent.size > MAX_LATENT_SIZE:
+        raise InputError(
+            f"latent has {latent.size:,} values, and the limit is {MAX_LATENT_SIZE:,}."
+        )
+    if not latent.any():
+        raise InputError("latent is all zeros, so it has no direction to compare.")
+    return latent
+
+
+_READERS: dict[str, Callable[[Any, str], Any]] = {
+    "id": _text,
+    "stimulus": _text,
+    "subject": _text,
+    "eeg": _eeg,
+    "latent": _latent,
+    "keywords": _keywords,
+    "scores": _scores,
+    "label": _text,
+    "label_confidence": _confidence,
+    "reference": _text,
+    "true_label": _text,
+    "encoder_id": _text,
+    "seen_in_training": parse_flag,
+    "stimulus_in_training": parse_flag,
+}
+FIELDS = tuple(_READERS)
+PROVENANCE = FIELDS[-3:]
+_SPELLINGS = {name_key(name): name for name in FIELDS} | {
+    "keyword": "keywords",
+    "latents": "latent",
+}
+_CONTENT = ("eeg", "latent", "keywords", "label", "reference", "true_label")  # the last two index
