@@ -44,34 +44,34 @@ def test_a_reply_is_one_sentence_without_the_prompt(decoder):
 
 
 def test_a_batch_gives_what_transformers_gives_one_at_a_time(model, monkeypatch):
-    monkeypatch.setattr(model.generator, "max_tokens", 10)
+    monkeypatch.setattr(model, "max_tokens", 10)
     for prompt, reply in zip(PROMPTS, model.batch(PROMPTS), strict=True):
         inputs = model.tokenizer.apply_chat_template(
             [{"role": "user", "content": prompt}], add_generation_prompt=True, return_tensors="pt"
         )
         length = reply.usage_metadata["output_tokens"]
-        tokens = model.generator.model.generate(**inputs, max_new_tokens=length, do_sample=False)
+        tokens = model.network.generate(**inputs, max_new_tokens=length, do_sample=False)
         assert reply.text == model.tokenizer.decode(tokens[0, -length:], skip_special_tokens=True)
 
 
 def test_a_caption_does_not_loop(model, monkeypatch):
-    monkeypatch.setattr(model.generator, "max_tokens", 24)
+    monkeypatch.setattr(model, "max_tokens", 24)
     prompt = "Write one short sentence about a dog."
     assert model.invoke(prompt).text.count(", a loyal friend") <= 1
-    monkeypatch.setattr(model.generator, "no_repeats", False)
+    monkeypatch.setattr(model, "one_sentence", False)
     assert model.invoke(prompt).text.count(", a loyal friend") > 1
 
 
 def test_samples_differ_and_repeat_whatever_their_neighbours(model, monkeypatch):
-    monkeypatch.setattr(model.generator, "temperature", 1.5)
-    monkeypatch.setattr(model.generator, "max_tokens", 6)
+    monkeypatch.setattr(model, "temperature", 1.5)
+    monkeypatch.setattr(model, "max_tokens", 6)
     together = dict(model.complete([(PROMPTS[1], 0), (PROMPTS[2], 0), (PROMPTS[2], 1)]))
     [(_, alone)] = model.complete([(PROMPTS[2], 1)])
     assert together[1].text != together[2].text == alone.text
 
 
 def test_streaming_async_and_a_cut_off_reply(model, monkeypatch):
-    monkeypatch.setattr(model.generator, "max_tokens", 3)
+    monkeypatch.setattr(model, "max_tokens", 3)
     reply = asyncio.run(model.ainvoke(PROMPTS[2]))
     assert "".join(chunk.text for chunk in model.stream(PROMPTS[2])) == reply.text != ""
     with pytest.raises(ReplyError, match="cut off"):
@@ -96,3 +96,10 @@ def test_a_folder_that_holds_no_model_gets_one_line(decoder, tmp_path):
     with pytest.raises(SynapseError, match="Cannot load huggingface:") as refused:
         load_chat_model(f"huggingface:{tmp_path}")
     assert "\n" not in str(refused.value)
+
+
+def test_bfloat16_is_used_only_when_asked_for(model):
+    halved = load_chat_model(NAME, LLMSettings(llm_temperature=0, llm_bfloat16=True))
+    assert str(halved.network.dtype) == "torch.bfloat16"
+    assert model.network.dtype.itemsize == 4 or model.network.device.type == "cuda"
+    assert "Paris" in halved.invoke(PROMPTS[1]).text

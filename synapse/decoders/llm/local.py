@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_openai_messages
@@ -25,11 +25,18 @@ with needs_extra("local"):
     import torch
     import transformers
 
-    from synapse.decoders.llm.generation import Generator, Request
-
 LOCAL_MAX_TOKENS = 96
+MAX_BATCH_TOKENS = 8192  # bounds memory when prompts are long
+TOP_K = 50
+NO_REPEAT = 4  # no run of so many tokens comes twice in a caption, or small models loop
 # A line break, or a full stop that follows neither a digit, an initial nor a title.
 _SENTENCE_END = re.compile(r"(\n|(?<!\d)(?<!\b[A-Z])(?<!\b(Mr|Ms|Dr|St))(?<!Mrs)\.\W*)\s*\Z")
+
+
+class Request(NamedTuple):
+    tokens: tuple[int, ...]
+    seed: int
+    stop: tuple[str, ...]
 
 
 class LocalChatModel(BaseChatModel):
@@ -41,8 +48,11 @@ class LocalChatModel(BaseChatModel):
     model_name: str
     seed: int
     one_sentence: bool
+    temperature: float
+    max_tokens: int
+    batch_size: int
     tokenizer: Any = Field(exclude=True, repr=False)
-    generator: Any = Field(exclude=True, repr=False)
+    network: Any = Field(exclude=True, repr=False)
     _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
     _waiting: deque[tuple[Request, Future[AIMessage]]] = PrivateAttr(default_factory=deque)
 
@@ -53,33 +63,37 @@ class LocalChatModel(BaseChatModel):
         if not sys.stderr.isatty():
             transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         on_gpu = torch.cuda.is_available()
+        # Not bfloat16 unasked: its rounding makes a reply depend on the rest of its batch.
+        dtype = "bfloat16" if settings.llm_bfloat16 else "auto" if on_gpu else "float32"
         try:
             tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
             if not tokenizer.chat_template:
                 raise InputError("It has no chat template.")
-            model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-                source, dtype="auto" if on_gpu else torch.float32, trust_remote_code=False
+            network: Any = transformers.AutoModelForCausalLM.from_pretrained(
+                source, dtype=dtype, trust_remote_code=False
             )
-            model.to("cuda" if on_gpu else "cpu")
+            network.to("cuda" if on_gpu else "cpu")
         except Exception as error:  # the Hub, the tokenizer and the weights each have their own
             cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise SynapseError(
                 f"Cannot load huggingface:{name}: {cause}. Name an instruction-tuned model on the "
                 "Hub, such as HuggingFaceTB/SmolLM2-360M-Instruct, or its folder."
             ) from error
-        generator = Generator(
-            model,
-            settings.llm_temperature or 0,
-            settings.llm_max_tokens or LOCAL_MAX_TOKENS,
-            settings.llm_batch_size,
-            no_repeats=one_sentence,
+        # A model's own defaults, such as beams or penalties, would override the settings.
+        ends = network.generation_config.eos_token_id
+        ends = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+        network.generation_config = transformers.GenerationConfig(  # type: ignore[no-untyped-call]
+            eos_token_id=[end for end in ends if end is not None] or None, pad_token_id=0
         )
         return cls(
             model_name=name,
             seed=settings.llm_seed,
             one_sentence=one_sentence,
+            temperature=settings.llm_temperature or 0,
+            max_tokens=settings.llm_max_tokens or LOCAL_MAX_TOKENS,
+            batch_size=settings.llm_batch_size,
             tokenizer=tokenizer,
-            generator=generator,
+            network=network,
         )
 
     @property
@@ -88,13 +102,13 @@ class LocalChatModel(BaseChatModel):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        return {"model": self.model_name, "seed": self.seed, "t": self.generator.temperature}
+        return {"model": self.model_name, "seed": self.seed, "t": self.temperature}
 
     def complete(self, prompts: Sequence[tuple[str, int]]) -> Iterator[tuple[int, AIMessage]]:
         """Yield ``(position, reply)`` for each prompt and sample number, a batch at a time."""
         with self._lock:
             requests = [self._request([HumanMessage(text)], sample) for text, sample in prompts]
-        for batch in self.generator.batches(requests):
+        for batch in self._batches(requests):
             with self._lock:
                 replies = self._answer([requests[at] for at in batch])
             yield from zip(batch, replies, strict=True)
@@ -121,7 +135,7 @@ class LocalChatModel(BaseChatModel):
         waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
         requests = [request for request, _ in waiting]
         try:
-            for batch in self.generator.batches(requests):
+            for batch in self._batches(requests):
                 for at, message in zip(
                     batch, self._answer([requests[at] for at in batch]), strict=True
                 ):
@@ -143,22 +157,68 @@ class LocalChatModel(BaseChatModel):
         )
         tokens = self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
         seed = zlib.crc32(f"{self.seed} {sample} {text}".encode())
-        return Request(tuple(tokens), seed, partial(self._finished, stop))
+        return Request(tuple(tokens), seed, tuple(stop))
 
-    def _finished(self, stop: Sequence[str], tokens: list[int]) -> bool:
-        ends = self.generator.model.generation_config.eos_token_id
-        if tokens[-1] in (self.tokenizer.eos_token_id, *(ends if type(ends) is list else [ends])):
+    def _batches(self, requests: Sequence[Request]) -> Iterator[list[int]]:
+        """The positions of `requests`, grouped by length so that little padding is needed."""
+        batch: list[int] = []
+        for at in sorted(range(len(requests)), key=lambda at: len(requests[at].tokens)):
+            too_long = (len(batch) + 1) * len(requests[at].tokens) > MAX_BATCH_TOKENS
+            if batch and (len(batch) == self.batch_size or too_long):
+                yield batch
+                batch = []
+            batch.append(at)
+        if batch:
+            yield batch
+
+    def _finished(self, request: Request, tokens: list[int]) -> bool:
+        if tokens[-1] in (self.network.generation_config.eos_token_id or ()):
             return True
         text = self.tokenizer.decode(tokens, skip_special_tokens=True)
         if self.one_sentence and _SENTENCE_END.search(text) and " " in clean_caption(text):
             return True
-        return any(ending in text for ending in stop)
+        return any(ending in text for ending in request.stop)
+
+    def _continue(self, requests: list[Request]) -> list[list[int]]:
+        """The new tokens of each request, from one call of `generate`."""
+        prompts = [torch.tensor(r.tokens, device=self.network.device) for r in requests]
+        pad = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True, padding_side="left")
+        width = max(map(len, prompts))
+        streams = [torch.Generator().manual_seed(request.seed) for request in requests]
+        no_repeats = transformers.NoRepeatNGramLogitsProcessor(NO_REPEAT)
+        finished: dict[int, list[int]] = {}
+
+        def choose(tokens: Any, scores: Any) -> Any:
+            # generate's own options would ban the prompt's phrases, and share one random stream.
+            if self.one_sentence:
+                scores = no_repeats(tokens[:, width:], scores)
+            if self.temperature:
+                best, ids = scores.topk(min(TOP_K, scores.shape[1]))
+                for row, chances in enumerate((best / self.temperature).softmax(1).cpu()):
+                    drawn = int(torch.multinomial(chances, 1, generator=streams[row]))
+                    scores[row, ids[row, drawn]] = torch.inf
+            return scores
+
+        def stop(tokens: Any, scores: Any) -> Any:
+            for row, reply in enumerate(tokens[:, width:].tolist()):
+                if row not in finished and self._finished(requests[row], reply):
+                    finished[row] = reply
+            return tokens.new_tensor([row in finished for row in range(len(tokens))]).bool()
+
+        tokens = self.network.generate(
+            pad(prompts),
+            attention_mask=pad([torch.ones_like(prompt) for prompt in prompts]),
+            max_new_tokens=self.max_tokens,
+            logits_processor=[choose],
+            stopping_criteria=[stop],
+        )
+        return [finished.get(row, reply) for row, reply in enumerate(tokens[:, width:].tolist())]
 
     def _answer(self, requests: list[Request]) -> list[AIMessage]:
-        context = getattr(self.generator.model.config, "max_position_embeddings", 1 << 30)
-        fitting = [r for r in requests if len(r.tokens) + self.generator.max_tokens <= context]
+        context = getattr(self.network.config, "max_position_embeddings", 1 << 30)
+        fitting = [r for r in dict.fromkeys(requests) if len(r.tokens) + self.max_tokens <= context]
         try:
-            generated = self.generator.generate(fitting) if fitting else []
+            generated = self._continue(fitting) if fitting else []
         except RuntimeError as error:
             cause = str(error).partition("\n")[0]
             raise SynapseError(
@@ -169,9 +229,9 @@ class LocalChatModel(BaseChatModel):
         return [self._message(request, replies.get(request, [])) for request in requests]
 
     def _message(self, request: Request, tokens: list[int]) -> AIMessage:
-        reason = (
-            "prompt_too_long" if not tokens else "stop" if request.finished(tokens) else "length"
-        )
+        reason = "prompt_too_long"
+        if tokens:
+            reason = "stop" if self._finished(request, tokens) else "length"
         read, written = len(request.tokens), len(tokens)
         return AIMessage(
             self.tokenizer.decode(tokens, skip_special_tokens=True),

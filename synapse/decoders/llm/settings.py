@@ -26,6 +26,7 @@ class LLMSettings(SynapseSettings):
     llm_retries: int = Field(4, ge=0, le=100)
     llm_batch_size: int = Field(16, ge=1, le=1024)
     llm_seed: int = 0
+    llm_bfloat16: bool = False
 
     @model_validator(mode="before")
     @classmethod
