@@ -28,6 +28,7 @@ class Vocabulary:
         self.words = list(words)
         self.sha256 = sha256  # of the NPZ that it was read from
         self.vectors = _unit(vectors)
+        self._latent_mean: np.ndarray | None = None
         if (bad := np.flatnonzero(~np.isfinite(self.vectors).all(axis=1))).size:
             raise InputError(f"The vocabulary's vector for '{words[bad[0]]}' is all zero or NaN.")
 
@@ -48,6 +49,17 @@ class Vocabulary:
             ) from error
         return cls(words.ravel().tolist(), vectors, sha256)
 
+    def with_centring(self, latent_mean: np.ndarray) -> Self:
+        """Equation 1 without what all words, and all unit latents, have in common."""
+        centred = type(self)(self.words, self.vectors - self.vectors.mean(0), self.sha256)
+        centred._latent_mean = latent_mean
+        return centred
+
+    def directions(self, latents: np.ndarray) -> np.ndarray:
+        """Latents (n, d) as they are compared with `vectors`."""
+        units = _unit(latents)
+        return units if self._latent_mean is None else _unit(units - self._latent_mean)
+
     def top(
         self, latents: Sequence[np.ndarray] | np.ndarray, k: int
     ) -> tuple[list[list[str]], list[list[float]]]:
@@ -64,7 +76,7 @@ class Vocabulary:
                 )
         keywords, scores = [], []
         for start in range(0, len(latents), _LATENTS_PER_PRODUCT):
-            units = _unit(np.stack(list(latents[start : start + _LATENTS_PER_PRODUCT])))
+            units = self.directions(np.stack(list(latents[start : start + _LATENTS_PER_PRODUCT])))
             for unit, rough in zip(units, units @ self.vectors.T, strict=True):
                 # A matrix product rounds by the size of the batch, so it only makes the short list.
                 floor = np.partition(rough, -k)[-k] - 1e-4 if k < len(rough) else -2
