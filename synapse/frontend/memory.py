@@ -1,25 +1,15 @@
-"""A front end's record of the trials that it was fitted on, which knows them again by signal.
+"""A front end's record of the trials that it was fitted on, which knows them again by signal."""
 
-A trial is kept as a sketch: 16 sums of its values under fixed signs. Close sketches mean the same
-signal, whatever its id or file, and even if it has been rescaled or rounded since.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
-from hashlib import shake_128
 from typing import Any
 
 import numpy as np
 
+from synapse.learning.sketches import Sketches, sketch
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 from synapse.trials.stimuli import StimulusNames
-
-_SIZE = 16
-_ROUNDING = 0.005  # of a signal's length; bfloat16 changes it by about 0.002
-_FLOAT_ERROR = 1e-6
-_BATCH = 256
 
 
 def remember(
@@ -41,8 +31,8 @@ class TrainingMemory:
     def __init__(self, record: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
         self._stimuli = StimulusNames(record["stimuli"])
         self._names_stimuli = bool(record["stimuli"])
-        self._latents = _Sketches(arrays["training.latent"])
-        self._eeg = _Sketches(arrays["training.eeg"]) if "training.eeg" in arrays else None
+        self._latents = Sketches(arrays["training.latent"])
+        self._eeg = Sketches(arrays["training.eeg"]) if "training.eeg" in arrays else None
 
     def mark(self, trials: Sequence[Trial], signal: Signal | None) -> list[Trial]:
         """The trials with both marks. One that another front end set is never taken off."""
@@ -66,49 +56,13 @@ class TrainingMemory:
         return bool(self._stimuli.rows(stimulus)) if stimulus and self._names_stimuli else None
 
 
-class _Sketches:
-    def __init__(self, sketches: np.ndarray) -> None:
-        self._given = sketches
-
-    def holds(self, sketch: np.ndarray) -> bool:
-        reach = self._reach
-        start, stop = np.searchsorted(self._sorted[0], [sketch[0] - reach, sketch[0] + reach])
-        gaps = self._sorted[:, start:stop] - sketch[:, None]
-        return bool((np.einsum("sn,sn->n", gaps, gaps) <= reach**2).any())
-
-    @cached_property
-    def _sorted(self) -> np.ndarray:
-        """(size, n), in order of the first sum, so that only a short stretch is compared."""
-        return np.ascontiguousarray(self._given[np.argsort(self._given[:, 0])].T)
-
-    @cached_property
-    def _reach(self) -> np.float32:
-        """Less than `_ROUNDING` where different trials lie close, as a weak encoder's do."""
-        some = self._given[:: 1 + len(self._given) // 16]
-        distances = (np.linalg.norm(self._given - sketch, axis=1) for sketch in some)
-        nearest = [d[d > _FLOAT_ERROR].min(initial=1) for d in distances]
-        return np.float32(np.clip(np.median(nearest) / 50, _FLOAT_ERROR, _ROUNDING))
-
-
 def _sketches(trials: Sequence[Trial], signal: Signal | None) -> np.ndarray:
-    """(trials, size), of the EEG as the encoder takes it or, without `signal`, of the latents."""
+    """Of the EEG as the encoder takes it or, without `signal`, of the latents."""
+    if signal is None:
+        return sketch(trials)
 
-    def batches() -> Iterator[np.ndarray]:
-        for start in range(0, len(trials), _BATCH):
-            batch = trials[start : start + _BATCH]
-            if signal is None:
-                values = np.array([trial.latent for trial in batch], float)
-            else:
-                eeg = signal.stack(batch).astype(float)
-                values = (eeg - eeg.mean(2, keepdims=True)).reshape(len(batch), -1)
-            lengths = np.linalg.norm(values, axis=1, keepdims=True).clip(min=1e-30)
-            yield values @ _signs(values.shape[1]) / lengths
+    def without_offsets(batch: Sequence[Trial]) -> np.ndarray:
+        eeg = signal.stack(batch).astype(float)
+        return np.asarray(eeg - eeg.mean(2, keepdims=True)).reshape(len(batch), -1)
 
-    return np.concatenate(list(batches()), dtype=np.float32)
-
-
-@lru_cache(maxsize=4)
-def _signs(length: int) -> np.ndarray:
-    """(length, size). From a hash, since NumPy's random streams may change between versions."""
-    bits = np.unpackbits(np.frombuffer(shake_128(b"").digest(length * _SIZE // 8), np.uint8))
-    return np.asarray((2.0 * bits.reshape(length, _SIZE) - 1) / _SIZE**0.5)
+    return sketch(trials, without_offsets)
