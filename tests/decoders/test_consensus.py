@@ -73,10 +73,12 @@ def test_no_evidence_gives_a_typical_caption(decoder):
     assert "dog" in decoder.caption(Evidence())
 
 
-def test_parts_of_two_captions_are_fused(embedded):
-    embedded.add(TRIALS[5:7])
-    caption = ConsensusDecoder(embedded).caption(Evidence(label="piano"))
-    assert caption == "A black piano with a wooden bench in a room."
+def test_a_well_covered_thing_gets_a_whole_indexed_caption(decoder):
+    assert decoder.caption(Evidence(label="dog")) in CAPTIONS["dog"]
+
+
+def test_a_caption_that_only_mentions_the_thing_is_not_used(decoder):
+    assert decoder.caption(Evidence(kept=["collar"])) == "A collar."
 
 
 def test_a_thing_that_no_caption_shows_is_still_named(decoder):

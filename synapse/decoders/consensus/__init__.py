@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from synapse.decoders.consensus.fusion import candidates
 from synapse.decoders.consensus.pool import Pool, VisiblePool
 from synapse.decoders.consensus.risk import Expectation
 from synapse.decoders.consensus.support import NEIGHBOURS, Support
@@ -31,7 +30,7 @@ class ConsensusDecoder:
         return self.captions([evidence])[0]
 
     def captions(self, evidences: Sequence[Evidence]) -> list[str]:
-        """One caption for each trial: an indexed one, or one fused from parts of indexed ones."""
+        """One caption for each trial: an indexed one, or the name of a thing that few show."""
         catalog = self._index.catalog()
         if catalog is None:
             raise StoreError(
@@ -49,7 +48,7 @@ class ConsensusDecoder:
         votes = [(candidate, 1 / len(candidates)) for candidate in candidates]
         for text, weight in [*votes, *support.beliefs.items()]:
             likely[text] = likely.get(text, 0) + weight
-        return Expectation(likely).best(candidates)[0]
+        return Expectation(likely).best(candidates)
 
     def _supports(self, catalog: Catalog, evidences: Sequence[Evidence]) -> Iterator[Support]:
         with self._lock:
@@ -73,5 +72,4 @@ def _write(support: Support) -> str:
             "Every indexed caption shares this trial's id or stimulus, so none may be used. "
             "Run `synapse index` on trials of other stimuli."
         )
-    expectation = Expectation(support.likely)
-    return expectation.best(candidates(support, expectation))[0]
+    return Expectation(support.likely).best(support.candidates())

@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from synapse.decoders.consensus.grammar import names
+from synapse.decoders.consensus.naming import names
 from synapse.exemplars.catalog import Catalog
 from synapse.keywords.text import STOPWORDS, content_words, lemma, words
 

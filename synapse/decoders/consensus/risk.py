@@ -43,11 +43,9 @@ class Expectation:
         self._chances = np.bincount(positions, weights)
         self._sizes = np.bincount(grams & 3, weights, _KINDS)
 
-    def best(self, captions: Iterable[str], count: int = 1) -> list[str]:
-        """The `count` with the highest expected F1 over the kinds of gram. Ties keep order."""
+    def best(self, captions: Iterable[str]) -> str:
+        """The one with the highest expected F1 over the kinds of gram. The first wins a tie."""
         distinct = list(dict.fromkeys(captions))
-        if len(distinct) < 2:
-            return distinct
         grams, owners = _all_grams(distinct)
         at = np.searchsorted(self._grams, grams) % len(self._grams)
         chances = np.where(self._grams[at] == grams, self._chances[at], 0)
@@ -55,4 +53,4 @@ class Expectation:
         shared = np.bincount(cells, chances, size).reshape(-1, _KINDS)
         lengths = np.bincount(cells, minlength=size).reshape(-1, _KINDS).clip(1)
         scores = (_KIND_WEIGHTS * 2 * shared / (self._sizes + lengths)).sum(axis=1)
-        return [distinct[at] for at in np.argsort(-scores, kind="stable")[:count]]
+        return distinct[scores.argmax()]

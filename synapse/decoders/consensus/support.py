@@ -1,11 +1,10 @@
-"""From a trial's evidence to the captions that it makes likely, and the topic to write about."""
+"""From a trial's evidence to the captions that it makes likely, and the candidates."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from synapse.decoders.consensus.grammar import is_backdrop, names, parse, subject_for
+from synapse.decoders.consensus.naming import head_of, is_backdrop, names, setting_of, subject_for
 from synapse.decoders.consensus.pool import VisiblePool
 from synapse.exemplars.catalog import Hit
 from synapse.keywords.text import content_words
@@ -25,14 +24,6 @@ _ODDS_A_DEVIATION = 0.3  # log odds; deviations, since scores may be cosines or 
 _FACT_FACTOR = 2.0
 _FEW_CAPTIONS = 5
 _LOOK_ALIKES = 20  # of the neighbours
-
-
-class Topic(NamedTuple):
-    """What to write about, and the material for it."""
-
-    captions: list[str]
-    subject: str | None = None  # given when the captions are too few to rely on
-    settings: Sequence[str] = ()  # that suit it, whatever their own captions call it
 
 
 def beliefs(evidence: Evidence) -> dict[str, float]:
@@ -95,8 +86,8 @@ class Support:
         sample = pool.sample(_PRIOR_CAPTIONS)
         self._add(self.likely, sample, np.ones(len(sample)), _PRIOR_WEIGHT)
 
-    def topic(self) -> Topic:
-        """The best-supported concept that a caption can be about, or else all the captions.
+    def candidates(self) -> list[str]:
+        """Captions about the best-supported concept that can have one, or else all of them.
 
         Whether the index covers a thing plays no part. Where each is indexed once, the guard
         uncovers just the true one, and preferring it for that would be a leak.
@@ -106,15 +97,14 @@ class Support:
             captions = [self._pool.captions[at] for at in best.tolist()]
             heads = {word for name in names(concept) for word in content_words(name)[-1:]}
             naming = [caption for caption in captions if heads.intersection(content_words(caption))]
-            is_class = self._pool.is_class(concept)
             if len(captions) < _FEW_CAPTIONS and (subject := subject_for(concept)):
-                if not is_class:  # "a sail on a boat" is not about a boat
-                    naming = [c for c in naming if heads.intersection(content_words(parse(c).head))]
-                return Topic(naming, subject, self._borrowed_settings(concept))
+                if not self._pool.is_class(concept):  # "a sail on a boat" is not about a boat
+                    naming = [caption for caption in naming if head_of(caption) in heads]
+                settings = "", *self._borrowed_settings(concept)
+                return naming + [f"{subject}{setting}." for setting in settings]
             if captions:
-                chosen = naming if len(naming) > 1 else captions
-                return Topic(chosen, settings=[parse(c).setting for c in chosen if is_class])
-        return Topic(list(self.backed or self.likely))
+                return naming if len(naming) > 1 else captions
+        return list(self.backed or self.likely)
 
     def _borrowed_settings(self, concept: str) -> list[str]:
         """Where the other keywords and the look-alikes are, as far as `concept` could be there too.
@@ -124,7 +114,7 @@ class Support:
         facts = self._evidence.facts
         places = [f["end"] for f in facts if (f["start"], f["relation"]) == (concept, "AtLocation")]
         fitting = {word for place in places for word in content_words(place)[-1:]}
-        settings = dict.fromkeys(parse(caption).setting for caption in self._alike)
+        settings = dict.fromkeys(map(setting_of, self._alike))
         return [s for s in settings if is_backdrop(s) or fitting & {*content_words(s)[-1:]}]
 
     def _add(
