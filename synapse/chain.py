@@ -135,7 +135,9 @@ def _check_whole(pieces: list[Any]) -> None:
 
 
 def _streams(pipeline: Pipeline) -> EvidenceRunnable[dict[str, str]]:
-    return EvidenceRunnable(pipeline, lambda found: list(map(pipeline.prompt_variables, found)))
+    return EvidenceRunnable(
+        pipeline, lambda found: [prompt_variables(e, pipeline.settings) for e in found]
+    )
 
 
 def _consensus(pipeline: Pipeline, prompt: object) -> EvidenceRunnable[str]:
@@ -149,7 +151,7 @@ def _consensus(pipeline: Pipeline, prompt: object) -> EvidenceRunnable[str]:
 def _template(prompt: str | BasePromptTemplate[Any] | None) -> BasePromptTemplate[Any]:
     if not isinstance(prompt, BasePromptTemplate):
         prompt = ChatPromptTemplate.from_template(prompt or TEMPLATE)
-    offered = prompt_variables(Evidence())
+    offered = prompt_variables(Evidence(), Settings.model_construct())
     if unknown := set(prompt.input_variables) - offered.keys():
         raise InputError(
             f"The prompt uses {{{min(unknown)}}}, but the variables are {', '.join(offered)}. "

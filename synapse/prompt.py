@@ -1,6 +1,7 @@
 """The four streams as one prompt."""
 
 from synapse.records import Evidence
+from synapse.settings import Settings
 
 # The fixed text comes first, so that a model reads it once for all trials.
 TEMPLATE = "{rules}\n\n{evidence}\n\nCaption:"
@@ -12,9 +13,10 @@ Build it around the best-supported clues and ignore those that do not fit. \
 Reply with the caption alone."""
 
 
-def prompt_variables(evidence: Evidence, *, with_scores: bool = False) -> dict[str, str]:
+def prompt_variables(evidence: Evidence, settings: Settings) -> dict[str, str]:
     """What a template may use: each stream as text, `evidence` (all, with headings) and `rules`."""
-    scores = evidence.scores if with_scores else {}
+    # Unpruned keywords come with their scores, so that the model can prune, as in SENSE.
+    scores = evidence.scores if settings.method == "none" else {}
     keywords = [f"{w} ({scores[w]:.2f})" if w in scores else w for w in evidence.kept]
     label = evidence.label or ""
     if label and evidence.label_confidence is not None:

@@ -95,6 +95,10 @@ class Settings(SynapseSettings):
 
     decoder: str = "consensus"
 
+    @property
+    def uses_exemplars(self) -> bool:
+        return self.max_exemplars > 0 and "exemplars" not in self.without
+
     @field_validator("method", mode="before")
     @classmethod
     def _in_any_case(cls, value: Any) -> str:

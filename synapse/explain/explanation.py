@@ -1,20 +1,19 @@
 """Why a caption came out: each stage of one trial. The command line and the page both show this."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, cast
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
+from synapse import stages
 from synapse.decoders import Decoder
 from synapse.denoising.facts import fact
 from synapse.denoising.pruning import match_concepts, reason
 from synapse.errors import InputError, StoreError
 from synapse.pipeline import Pipeline
-from synapse.prompt import TEMPLATE
 from synapse.records import Evidence, Exemplar, Fact, Record
-from synapse.trials import Trial, TrialLike, as_trial
+from synapse.trials import Trial, TrialLike
 from synapse_graph.reader import Snapshot
 
 #: What a run's manifest or a request may set. No path, address or model is among them.
@@ -49,13 +48,12 @@ def explain(pipeline: Pipeline, trial: TrialLike, decoder: Decoder | None = None
     `trial` may be a record of a run. A record has no latent to search by, so its exemplars are
     taken as they stand.
     """
-    trial = as_trial(trial)
-    [(record, evidence)] = pipeline.gather([trial])
+    [state] = stages.run(stages.STAGES.values(), pipeline, [trial])
+    trial = state.given
     if trial.latent is None and trial.extra.get("exemplars"):
-        record["exemplars"] = _recorded_exemplars(pipeline, trial)
-        evidence = dataclasses.replace(evidence, exemplars=record["exemplars"])
-        record["prompt"] = TEMPLATE.format_map(pipeline.prompt_variables(evidence))
-        evidence = dataclasses.replace(evidence, prompt=record["prompt"])
+        recorded = state.adding({"exemplars": _recorded_exemplars(pipeline, trial)})
+        [state] = stages.write_prompts(pipeline, [recorded])
+    record, evidence = state.record, state.evidence
     if decoder:
         record.update(cast(Record, _reply(decoder, evidence)))
 
