@@ -1,7 +1,9 @@
-"""ChannelNet inference at 128 x 440, beside plain eager float32 batches of the same weights."""
+"""ChannelNet inference at 128 x 440, beside the other ways that torch can run the same weights."""
 
 import argparse
+import copy
 import time
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,32 +27,33 @@ def main() -> None:
     torch.optim.swa_utils.update_bn([eeg[:2]], model)
     trials = [Trial(eeg=signal.numpy()) for signal in eeg]
     signal = Signal(128, 440, normalised=False).measured_on(trials)
+    plain = copy.deepcopy(model).eval()
     encoder = FrozenEncoder(model, EncoderConfig("channelnet", 512, []), signal)
     device = next(model.parameters()).device
+    compiled = torch.compile(model)
 
     @torch.no_grad()
-    def eager(size: int) -> np.ndarray:
-        return torch.cat([model(batch.to(device))[0].cpu() for batch in eeg.split(size)]).numpy()
+    def run(module: Any, bfloat16: bool = False) -> np.ndarray:
+        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+            return module(eeg.to(device))[0].float().cpu().numpy()
 
     ways = {
-        f"eager, batches of {len(eeg)}": lambda: eager(len(eeg)),
-        "eager, one at a time": lambda: eager(1),
+        "plain": lambda: run(plain.to(device)),
         "SYNAPSE": lambda: np.array([trial.latent for trial in encoder.encode(trials)]),
+        "with torch.compile": lambda: run(compiled),
+        "with bfloat16": lambda: run(model, bfloat16=True),
     }
     seconds, latents = dict.fromkeys(ways, np.inf), {}
     for _ in range(arguments.rounds):
         for name, way in ways.items():
-            started = time.perf_counter()
+            started = time.process_time()
             latents[name] = torch.from_numpy(way()).double()
-            seconds[name] = min(seconds[name], (time.perf_counter() - started) / len(eeg))
+            seconds[name] = min(seconds[name], (time.process_time() - started) / len(eeg))
 
     print(f"{device}, {torch.get_num_threads()} threads, best of {arguments.rounds}")
     for name, each in seconds.items():
-        print(f"{name:24}{each * 1000:6.0f} ms a trial{each / seconds['SYNAPSE']:6.2f}x")
-    plain, *_, ours = latents.values()
-    print(f"Lowest cosine to the eager latent: {torch.cosine_similarity(ours, plain).min():.8f}")
-    others = torch.cosine_similarity(ours, plain.roll(1, 0))
-    print(f"Highest cosine to another trial's: {others.max():.8f}")
+        cosine = torch.cosine_similarity(latents[name], latents["plain"]).min()
+        print(f"{name:20}{each * 1000:6.0f} ms of CPU a trial; lowest cosine to plain {cosine:.8f}")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from benchmarks.harness import DATA
 from synapse.learning.checkpoints import read_manifest
@@ -21,7 +20,6 @@ from synapse.symbol.ablation import BETAS, VARIANTS, ablate_symbol
 from synapse.symbol.data.batches import Batches
 from synapse.symbol.data.datasets import Dataset
 from synapse.symbol.data.pairs import Pairs
-from synapse.symbol.network.gru import both_directions
 from synapse.symbol.recipes import Recipe, load_recipe
 from synapse.symbol.retriever import KIND
 from synapse.symbol.tables import recall_table
@@ -48,24 +46,6 @@ def step_seconds(train: Pairs, recipe: Recipe, steps: int) -> tuple[float, float
             seconds.append(time.process_time() - began)
     full, alone = (statistics.median(seconds[1:]) for *_, seconds in runs)
     return full, alone
-
-
-def gru_seconds(train: Pairs, recipe: Recipe, steps: int) -> tuple[float, float]:
-    """The median pass through the BiGRU and back, ours and torch's own, on the same captions."""
-    retriever = untrained(train, recipe)
-    text, tokens = retriever.model.text_encoder, retriever.prepare(train.captions).tokens
-    ways = [(both_directions, []), (lambda gru, words: gru(words)[0].data, [])]
-    random = np.random.default_rng(0)
-    for _ in range(steps + 1):
-        numbers, lengths = tokens.batch(random.choice(len(train.captions), recipe.batch_size))
-        for states, seconds in ways:
-            captions = text.embed(numbers).split(lengths.tolist())
-            words = torch.nn.utils.rnn.pack_sequence(captions, enforce_sorted=False)
-            began = time.process_time()
-            states(text.gru, words).sum().backward()
-            seconds.append(time.process_time() - began)
-    ours, torchs = (statistics.median(seconds[1:]) for _, seconds in ways)
-    return ours, torchs
 
 
 def time_to_recall(runs: Path) -> str:
@@ -109,8 +89,6 @@ def main() -> None:
             f"A step of the {name} recipe takes {1000 * full:.0f} ms, or {1000 * alone:.0f} ms "
             f"without the consensus branch, which costs {1 - alone / full:.1%} of it."
         )
-    ours, torchs = gru_seconds(train, recipes["paper"], arguments.steps)
-    print(f"Its BiGRU takes {1000 * ours:.0f} ms, and {1000 * torchs:.0f} ms as torch runs it.")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ from torch import Tensor, nn
 
 from synapse.errors import InputError
 from synapse.frontend.channelnet import ChannelNet
-from synapse.frontend.fast_channelnet import FastChannelNet
 from synapse.recordings.imagenet_eeg import CLASSES
 from synapse.recordings.signals import Signal
 from synapse.settings import SynapseSettings
@@ -114,8 +113,9 @@ class FrozenEncoder:
     def __init__(self, module: nn.Module, config: EncoderConfig, signal: Signal) -> None:
         self.module, self.config, self.signal = module.eval(), config, signal
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        fast = isinstance(module, ChannelNet) and self._device == "cpu"
-        self._forward = FastChannelNet(module, signal.n_chans) if fast else module.to(self._device)  # type: ignore[arg-type]
+        module.to(self._device)
+        if isinstance(module, ChannelNet):  # the same latents, sooner
+            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.inference_mode()
     def encode(self, trials: Sequence[Trial]) -> list[Trial]:
@@ -127,7 +127,7 @@ class FrozenEncoder:
             for start in range(0, len(trials), size):
                 batch = trials[start : start + size]
                 eeg = torch.from_numpy(self.signal.batch(batch)).to(self._device)
-                latents, logits = (output.cpu() for output in self._forward(eeg))
+                latents, logits = (output.cpu() for output in self.module(eeg))
                 for trial, latent, shares in zip(batch, latents, logits.softmax(1), strict=True):
                     encoded.append(replace(trial, latent=latent.numpy(), **self._label(shares)))
                 bar.update(len(batch))

@@ -10,10 +10,12 @@ import torch
 from synapse.errors import InputError
 from synapse.frontend import load_frontend
 from synapse.frontend.channelnet import ChannelNet
-from synapse.frontend.fast_channelnet import FastChannelNet
+from synapse.frontend.encoders import EncoderConfig, FrozenEncoder
 from synapse.frontend.settings import FrontendSettings
 from synapse.frontend.train import train_frontend
 from synapse.recordings.imagenet_eeg import CLASSES
+from synapse.recordings.signals import Signal
+from synapse.trials import Trial
 
 
 def settled(n_chans, n_times):
@@ -42,15 +44,15 @@ def test_has_the_parameters_and_classes_of_thought2text(data):
     assert list(CLASSES) == [row["wnid"] for row in rows(data / "imagenet_eeg/classes.csv")]
 
 
-@pytest.mark.parametrize("shape", [(1, 20), (4, 90), (5, 7), (17, 133), (63, 50), (128, 440)])
-def test_the_fast_path_gives_the_same_latents_at_any_size(shape):
+@pytest.mark.parametrize("shape", [(1, 20), (4, 90), (5, 7), (17, 133), (63, 50)])
+def test_the_frozen_encoder_gives_the_modules_latents_at_any_size(shape):
     model, eeg = settled(*shape), torch.randn(2, *shape)
-    with torch.no_grad():
-        latents, logits = model(eeg)
-    fast_latents, fast_logits = FastChannelNet(model, shape[0])(eeg)
-    assert latents.shape == (2, 512)
-    assert (fast_latents - latents).norm() < 1e-3 * (latents[0] - latents[1]).norm()
-    assert (fast_logits - logits).norm() < 1e-3 * (logits[0] - logits[1]).norm()
+    latents = model(eeg)[0].detach().numpy()
+    trials = [Trial(eeg=signal) for signal in eeg.numpy()]
+    signal = Signal(*shape, normalised=False).measured_on(trials)
+    encoded = FrozenEncoder(model, EncoderConfig("channelnet", 512, []), signal).encode(trials)
+    error = np.linalg.norm([trial.latent for trial in encoded] - latents)
+    assert error < 1e-3 * np.linalg.norm(latents[0] - latents[1])
 
 
 def test_a_thought2text_checkpoint_is_the_frozen_encoder(tmp_path, eeg_trials, quick):

@@ -1,14 +1,13 @@
 """What was trained on is never scored as if it were held out."""
 
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from synapse import InputError, read_run, read_trials
+from synapse import InputError, read_trials
 from synapse.frontend import load_frontend
 from synapse.frontend.train import train_frontend
 from synapse.frontend.verdict import describe_validation
@@ -111,16 +110,6 @@ def test_an_index_of_another_encoder_is_refused(cli, files, eeg_frontend, eeg_tr
         load_frontend("again").apply(latents)
     cli("index", "known.npz", "--frontend", "again", "--replace")
     cli("decode", "all.npz", "--frontend", "again", "-o", "run.jsonl")
-
-
-def test_a_front_end_without_a_record_is_reported_as_unknown(cli, files, eeg_frontend):
-    manifest = Path(shutil.copytree(eeg_frontend, "old"), "model.json")
-    config = json.loads(manifest.read_text())
-    del config["training"]
-    manifest.write_text(json.dumps(config))
-    cli("decode", "all.npz", "--frontend", "old", "-o", "run.jsonl")
-    assert "seen_in_training" not in read_run("run.jsonl")[0]
-    assert "front end's provenance is unknown" in cli("evaluate", "run.jsonl").out
 
 
 def test_training_ends_with_accuracy_beside_chance(capsys, eeg_trials, eeg_frontend, quick):

@@ -8,7 +8,6 @@ from torch.nn import functional
 from torch.nn.utils import rnn
 
 from synapse.symbol.data.tokens import Tokens
-from synapse.symbol.network.gru import both_directions
 
 _REGIONS_KEPT = 3 / 8  # in training: it regularises, and saves time
 
@@ -55,7 +54,8 @@ class RecurrentText(nn.Module):
     def forward(self, tokens: Tokens) -> Tensor:
         numbers = rnn.pack_sequence([*torch.split(tokens.values, tokens.lengths.tolist())], False)
         words = numbers._replace(data=self.dropout(self.embed(numbers.data)))
-        averaged = functional.normalize(both_directions(self.gru, words).mean(1))
+        states = self.gru(words)[0].data
+        averaged = functional.normalize(states.unflatten(-1, (2, -1)).mean(1))
         padded, _ = rnn.pad_packed_sequence(words._replace(data=averaged), batch_first=True)
         real = torch.arange(padded.shape[1], device=padded.device) < tokens.lengths[:, None]
         return self.pool(padded, real)  # type: ignore[no-any-return]
