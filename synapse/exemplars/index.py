@@ -97,7 +97,7 @@ class ExemplarIndex:
         return held[0] if held else self._store.read()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def pinned(self) -> Iterator[None]:
         """Meanwhile this thread reads the index as it is now, whatever is added to it."""
         before = getattr(self._thread, "held", [])
         self._thread.held = [self.catalog()]

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import orjson
 
-from synapse.decoders import Decoder, Reply, load_decoder
+from synapse.decoders.base import Decoder, Request
 from synapse.decoders.llm.replies import total_tokens
 from synapse.errors import InputError, SynapseError
-from synapse.records import Record
+from synapse.records import Record, Reply
 from synapse.runs.journal import Journal, difference
 from synapse.runs.manifest import describe_run, journal_path, manifest_path, read_manifest
 from synapse.trials import Trial, TrialLike, as_trial
@@ -28,7 +28,7 @@ _WAY_OUT = "Name another output, or pass --overwrite to replace it."
 
 @dataclass
 class RunSummary:
-    """What `decode_to_file` did. If it raises, the exception's notes say what was saved."""
+    """What `decode_to_file` did."""
 
     records: list[Record]
     resumed: int  # trials that an earlier command had already captioned
@@ -50,15 +50,30 @@ def decode_to_file(
     """Caption `trials` into the JSON Lines file `path`, with a manifest beside it.
 
     The file appears only once it is whole. Calling again resumes a stopped run and retries the
-    failed trials. An output made with other settings or input is refused, unless `overwrite` is
-    set. `decoder` defaults to the one that the pipeline's settings name.
+    failed trials.
+
+    Args:
+        pipeline: Gives the stores and the settings.
+        trials: What to caption.
+        path: The run to write.
+        decoder: By default, the one that the pipeline's settings name.
+        overwrite: Replace an output that was made with other settings or input.
+
+    Returns:
+        The records, failed ones too, and the tokens used.
+
+    Raises:
+        SynapseError: The output is in the way, or a trial, a store or the model cannot be used.
+            The exception's notes say what was saved.
     """
     path = _checked_output(Path(path))
     checked = [as_trial(trial) for trial in trials]
     if not checked:
         raise InputError("There are no trials to decode.")
-    decoder = decoder or load_decoder(pipeline.settings.decoder, pipeline.index)
-    with pipeline.index.held():  # so that the manifest names the index of every trial
+    if pipeline.own:
+        raise InputError("A run records its decoder and prompt, so give both as text.")
+    decoder = decoder or pipeline.decoder
+    with pipeline.index.pinned():  # so that the manifest names the index of every trial
         return _decode(pipeline.pinned(), checked, path, decoder, overwrite)
 
 
@@ -71,14 +86,14 @@ def _decode(
     samples = decoder.samples
     new: list[Reply] = []
 
-    def draw(numbers: Iterator[int]) -> Iterator[tuple[int, Reply]]:
-        for position, reply in decoder.draw(
-            (gathered[n // samples][1], n % samples) for n in numbers
+    def answer(numbers: Iterator[int]) -> Iterator[tuple[int, Reply]]:
+        for position, reply in decoder.answer(
+            Request(gathered[n // samples][1], n % samples) for n in numbers
         ):
             new.append(reply)
             yield position, reply
 
-    with Journal(journal_path(path), manifest["identity"], overwrite=overwrite) as journal:
+    with Journal[Reply](journal_path(path), manifest["identity"], overwrite=overwrite) as journal:
         earlier = _earlier_records(path, manifest["identity"], records, overwrite)
         known = dict(enumerate(earlier))
         wanted = {
@@ -92,7 +107,7 @@ def _decode(
             for at, numbers in wanted.items():
                 if all(n in journal.results for n in numbers):
                     reply = decoder.choose(gathered[at][1], [journal.results[n] for n in numbers])
-                    known[at] = records[at] | cast(Record, reply)
+                    known[at] = {**records[at], **reply}
                 elif at not in known or any(map(journal.has, numbers)):
                     return
             if wanted:
@@ -101,7 +116,7 @@ def _decode(
 
         try:
             try:
-                journal.complete(chain.from_iterable(wanted.values()), draw, "Decoding")
+                journal.complete(chain.from_iterable(wanted.values()), answer, "Decoding")
             except SynapseError:
                 publish_if_whole()  # or hopeless trials would keep a run unfinished for ever
                 raise

@@ -75,11 +75,11 @@ def test_a_bare_latent_that_is_indexed_meets_neither_itself_nor_its_stimulus(ind
 
 def test_a_held_index_shows_no_additions_until_it_is_let_go(index):
     index.add([trial("a", [1, 0])])
-    with index.held():
+    with index.pinned():
         with ThreadPoolExecutor() as other:
             other.submit(index.add, [trial("b", [1, 1])]).result()
             assert other.submit(ids, index, latent=[1, 2]).result() == ["b", "a"]
-        with index.held():
+        with index.pinned():
             assert index.summary()["count"] == 1
         assert ids(index, latent=[1, 2]) == ["a"]
     assert ids(index, latent=[1, 2]) == ["b", "a"]

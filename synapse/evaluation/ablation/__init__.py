@@ -4,9 +4,10 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from synapse.decoders import CONSENSUS, Decoder, Reply, load_decoder
+from synapse.decoders import CONSENSUS
+from synapse.decoders.base import Decoder, Request
 from synapse.decoders.llm.replies import total_tokens
 from synapse.errors import InputError
 from synapse.evaluation.ablation.variants import FULL, NOISE, Variant, choose, variants_of
@@ -16,7 +17,7 @@ from synapse.evaluation.leaks import require_held_out
 from synapse.evaluation.metrics.families import EvaluationSettings
 from synapse.evaluation.rows import Run
 from synapse.pipeline import Pipeline
-from synapse.records import Evidence, Exemplar, Record
+from synapse.records import Evidence, Exemplar, Record, Reply
 from synapse.runs import RunSummary, decode_to_file, require_own_run
 from synapse.trials import Trial, TrialLike, as_trial
 from synapse.trials.ids import with_ids
@@ -49,9 +50,9 @@ def ablate(
         require_own_run(folder / f"{variant.name}.jsonl")
     evaluator = evaluator or Evaluator(EvaluationSettings.load())
     evaluator.load()
-    decoder = decoder or load_decoder(pipeline.settings.decoder, pipeline.index)
+    decoder = decoder or pipeline.decoder
     pipeline = pipeline.pinned()
-    paid_once = _PaidOnce(decoder)
+    cached = _CachedDecoder(decoder)
     encoded = _encoded(pipeline, given)
 
     require_held_out("this ablation", len(given), sum(bool(t.seen_in_training) for t in encoded))
@@ -60,17 +61,17 @@ def ablate(
     ]
 
     runs: dict[str, RunSummary] = {}
-    with pipeline.index.held():
+    with pipeline.index.pinned():
         for number, variant in enumerate(chosen, 1):
             print(f"Variant {number} of {len(chosen)}: {variant.name}", file=sys.stderr)
             runs[variant.name] = decode_to_file(
                 pipeline.replace(**variant.changes),
                 noise_trials(marked, evaluator.settings.seed) if variant.name == NOISE else encoded,
                 folder / f"{variant.name}.jsonl",
-                decoder=paid_once,
+                decoder=cached,
                 overwrite=overwrite,
             )
-            paid_once.remember(runs[variant.name].records)
+            cached.remember(runs[variant.name].records)
             if variant.name == FULL:
                 evaluator.require_fair(Run.read(runs[FULL].records, "this ablation"))
 
@@ -115,7 +116,7 @@ def _compare(
             )
 
 
-class _PaidOnce(Decoder):
+class _CachedDecoder(Decoder):
     """A trial whose prompt a variant leaves unchanged keeps its caption.
 
     That saves the call, and keeps the model's sampling noise out of the comparison.
@@ -123,7 +124,7 @@ class _PaidOnce(Decoder):
 
     def __init__(self, decoder: Decoder) -> None:
         self.name, self.options, self.samples = decoder.name, decoder.options, decoder.samples
-        self._decoder = decoder
+        self.details, self._decoder = decoder.details, decoder
         self._known: dict[object, Reply] = {}
 
     def remember(self, records: Iterable[Record]) -> None:
@@ -131,30 +132,31 @@ class _PaidOnce(Decoder):
             if record.get("caption"):
                 reply = {k: v for k, v in record.items() if k in ("caption", "model", "samples")}
                 key = self._key(record.get("id"), record["prompt"], record["exemplars"])
-                self._known[key] = reply | {"reused": True}
+                self._known[key] = cast(Reply, reply | {"reused": True})
 
-    def draw(self, requests: Iterable[tuple[Evidence, int]]) -> Iterator[tuple[int, Reply]]:
+    def answer(self, requests: Iterable[Request]) -> Iterator[tuple[int, Reply]]:
         known: list[tuple[int, Reply]] = []
         positions: list[int] = []
 
-        def unknown() -> Iterator[tuple[Evidence, int]]:
-            for position, (evidence, sample) in enumerate(requests):
+        def unknown() -> Iterator[Request]:
+            for position, request in enumerate(requests):
+                evidence = request.evidence
                 key = self._key(evidence.identity.id, evidence.prompt, evidence.exemplars)
                 if reply := self._known.get(key):
                     known.append((position, reply))
                 else:
                     positions.append(position)
-                    yield evidence, sample
+                    yield request
 
-        for at, reply in self._decoder.draw(unknown()):
+        for at, reply in self._decoder.answer(unknown()):
             yield positions[at], reply
         yield from known
 
     def choose(self, evidence: Evidence, replies: list[Reply]) -> Reply:
         for reply in replies:
-            if reply.get("reused"):
+            if "reused" in reply:
                 fields = {name: value for name, value in reply.items() if name != "reused"}
-                return super().choose(evidence, [fields])
+                return super().choose(evidence, [cast(Reply, fields)])
         return self._decoder.choose(evidence, replies)
 
     def _key(self, trial: str | None, prompt: str, exemplars: Iterable[Exemplar]) -> object:
