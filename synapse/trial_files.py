@@ -2,22 +2,21 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import orjson
 
 from synapse.errors import InputError
-from synapse.trials import FIELDS, Trial, as_trial, field_name, is_missing
+from synapse.trials import FIELDS, TRIAL_FIELDS, Trial, as_trial
+from synapse.trials.fields import is_missing, located
 from synapse.trials.ids import with_ids
-from synapse_common.arrays import read_arrays, read_parquet
+from synapse_common.arrays import read_arrays
 from synapse_common.atomic import replacing
-from synapse_common.tables import json_lines, open_bytes, table_rows
+from synapse_common.formats import Cells, Rows, format_of, read_rows
+from synapse_common.tables import open_bytes
 
-Rows = Iterable[tuple[int, Mapping[str, Any]]]
-
-_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\"])")
 _LISTS = {"latent": "latent", "keyword": "keywords", "score": "scores"}
 _NUMBERED_COLUMN = re.compile(rf"({'|'.join(_LISTS)})s?[ _.]?(\d+)", re.IGNORECASE)
 _ABOUT_THE_RECORDING = ("ch_names", "times")  # never one a trial, whatever their length
@@ -26,14 +25,10 @@ _ABOUT_THE_RECORDING = ("ch_names", "times")  # never one a trial, whatever thei
 def read_trials(path: Path | str) -> list[Trial]:
     """The checked trials of a file, each with an id of its own. The content tells the format."""
     with open_bytes(path) as stream:
-        start = stream.peek(1024)
-        if start.startswith((b"PK\x03\x04", b"\x93NUMPY")):
+        if (found := format_of(stream, path)) in ("zip", "npy"):
             return _checked(_npz_rows(stream, path), path, "trial")
-        if start.startswith(b"PAR1"):
-            return _checked(_parquet_rows(stream, path), path, "row")
-        if _JSON_START.match(start) or ".jsonl" in Path(path).name.lower():
-            return _checked(json_lines(stream, path), path, "line")
-        return _checked(_table_rows(stream, path), path, "line")
+        rows = read_rows(stream, path, [*FIELDS, "latent_1", "keyword_1"], _gather_numbered)
+        return _checked(rows, path, "row" if found == "parquet" else "line")
 
 
 def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
@@ -41,7 +36,7 @@ def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
     places: dict[str, int] = {}
     latent_size = 0
     for number, row in rows:
-        try:
+        with located(f"{path}, {unit} {number}"):
             trial = as_trial(row)
             if trial.id and (first := places.setdefault(trial.id, number)) != number:
                 raise InputError(f"{unit} {first} has the id {trial.id!r} too. Ids must differ.")
@@ -51,22 +46,16 @@ def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
                     raise InputError(
                         f"latent has {trial.latent.size} values; earlier ones have {latent_size}."
                     )
-        except InputError as error:
-            raise InputError(f"{path}, {unit} {number}: {error}") from None
         trials.append(trial)
     if not trials:
         raise InputError(f"{path} holds no trials.")
     return with_ids(trials)
 
 
-def _table_rows(stream: io.BufferedReader, path: Path | str) -> Rows:
-    return _gather_numbered(*table_rows(stream, path, [*FIELDS, "latent_1", "keyword_1"]))
-
-
-def _gather_numbered(names: list[str], rows: Iterable[tuple[int, Sequence[Any]]]) -> Rows:
+def _gather_numbered(names: list[str], rows: Cells) -> Rows:
     """Rows as mappings, where columns such as ``latent_0, latent_1, ...`` make one list."""
     single = {name: at for at, name in enumerate(names) if name}
-    whole = set(map(field_name, names))
+    whole = set(map(TRIAL_FIELDS.name, names))
     lists: dict[str, list[int]] = {}
     matches = filter(None, map(_NUMBERED_COLUMN.fullmatch, single))
     for match in sorted(matches, key=lambda match: int(match[2])):
@@ -88,22 +77,9 @@ def _joined(cells: list[Any], field: str) -> list[Any] | str | None:
     return ";".join("nan" if is_missing(cell) else str(cell) for cell in cells).replace(",", ".")
 
 
-def _parquet_rows(stream: io.BufferedReader, path: Path | str) -> Rows:
-    table = read_parquet(stream, path)
-    columns = [_parquet_cells(column) for column in table.columns]
-    return _gather_numbered(table.column_names, enumerate(zip(*columns, strict=True), 1))
-
-
-def _parquet_cells(column: Any) -> list[Any]:
-    if not hasattr(column.type, "value_field"):
-        return list(column.to_pylist())
-    cells = column.to_numpy()  # views of the column, where Python lists would be far larger
-    return [cell if cell is None or cell.dtype != object else list(cell) for cell in cells]
-
-
 def _npz_rows(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
     arrays = read_arrays(stream, path)
-    lengths = {name: len(a) for name, a in arrays.items() if field_name(name) and a.ndim}
+    lengths = {name: len(a) for name, a in arrays.items() if TRIAL_FIELDS.name(name) and a.ndim}
     if not lengths:
         raise InputError(
             f"{path} has no eeg, latent, keywords or label array. It has: {', '.join(arrays)}."

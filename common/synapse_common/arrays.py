@@ -1,4 +1,4 @@
-"""NPZ and Parquet files, measured from their headers before anything is unpacked."""
+"""NPZ files, measured from their headers before anything is unpacked."""
 
 import io
 import math
@@ -88,48 +88,3 @@ def _measure_npz(archive: "zipfile.ZipFile", packed: int, path: Path | str) -> N
     require_unpackable(size + rows * ROW_BYTES, packed, path)
     if is_cut_short:
         raise EOFError
-
-
-def read_parquet(stream: io.BufferedReader, path: Path | str) -> Any:
-    """The Arrow table of an open Parquet file."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    file = seekable(stream)
-    try:
-        _measure_parquet(file, path)
-        return pq.ParquetFile(file).read()
-    except MemoryError:
-        raise InputError(f"{path} does not fit in memory. Split it into several files.") from None
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is a truncated or damaged Parquet file.") from error
-
-
-def _measure_parquet(file: BinaryIO, path: Path | str) -> None:
-    import pyarrow.parquet as pq
-
-    packed, metadata = file.seek(0, io.SEEK_END), pq.ParquetFile(file).metadata
-    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
-    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-    size = ROW_BYTES * sum(group.num_rows for group in groups)
-    size += sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
-    require_unpackable(size, packed, path)
-    # A dictionary stores a text once, and no header says how long all its uses are together.
-    texts = {c.path_in_schema for c in chunks if c.physical_type == "BYTE_ARRAY"}
-    texts -= {c.path_in_schema for c in chunks if any("DELTA" in name for name in c.encodings)}
-    coded = pq.ParquetFile(file, read_dictionary=list(texts))
-    for batch in coded.iter_batches(columns=list(texts)) if texts else ():
-        size += sum(map(_text_bytes, batch.columns))
-        require_unpackable(size, packed, path)
-
-
-def _text_bytes(array: Any) -> int:
-    """Of the dictionary-coded texts in an array, at any depth of lists."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    if hasattr(array.type, "value_field"):
-        return _text_bytes(array.flatten())
-    if not pa.types.is_dictionary(array.type):
-        return 0
-    return int(pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0)

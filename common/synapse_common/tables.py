@@ -67,14 +67,8 @@ def seekable(stream: io.BufferedReader) -> BinaryIO:
     return stream if plain else read_whole(stream)
 
 
-def read_json_lines(path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each line's number and object. Blank lines are passed over."""
-    with open_bytes(path) as stream:
-        yield from json_lines(stream, path)
-
-
 def json_lines(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """`read_json_lines` for a file that is already open."""
+    """Each line's number and object. Blank lines are passed over."""
     with io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
         for number, line in enumerate(limited_lines(text, path), 1):
             if line.isspace():

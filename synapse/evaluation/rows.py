@@ -1,7 +1,6 @@
 """The parts of a run that are scored."""
 
 import os
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
@@ -13,6 +12,7 @@ from synapse.evaluation.statistics.intervals import Design, codes
 from synapse.records import Exposure, Record
 from synapse.runs import read_manifest, read_run
 from synapse.runs.reading import as_record
+from synapse.trials import fields
 from synapse.trials.stimuli import caption_key, class_captions, stimuli_of
 from synapse_graph.names import concept_name
 
@@ -85,7 +85,10 @@ def _rows(records: Sequence[Record], source: str) -> list[Row]:
     if not records:
         raise InputError(f"There are no records in {source}.")
     decoded = any("caption" in record or "decoder" in record for record in records)
-    rows = [_row(record, source, number, decoded) for number, record in enumerate(records, 1)]
+    rows = []
+    for number, record in enumerate(records, 1):
+        with fields.located(f"{source}, record {number}"):
+            rows.append(_row(record, number, decoded))
     classes = class_captions((row.reference, row.true_label) for row in rows if row.reference)
     # A class's caption gives nothing away, even where too few are indexed to show that it is one.
     rows = [
@@ -100,12 +103,9 @@ def _rows(records: Sequence[Record], source: str) -> list[Row]:
     ]
 
 
-def _row(record: Mapping[str, Any], source: str, number: int, decoded: bool) -> Row:
+def _row(record: Mapping[str, Any], number: int, decoded: bool) -> Row:
     def text(name: str) -> str | None:
-        if (value := record.get(name)) and len(value) > MAX_CHARACTERS:
-            limit = f"the limit of {MAX_CHARACTERS:,} characters"
-            raise InputError(f"{source}, record {number}: {name} is over {limit}.")
-        return value and _clean(value)
+        return (value := record.get(name)) and _clean(fields.text(value, name, MAX_CHARACTERS))
 
     def words(name: str) -> list[str] | None:
         return list(dict.fromkeys(map(_spelling, record[name]))) if name in record else None
@@ -118,11 +118,11 @@ def _row(record: Mapping[str, Any], source: str, number: int, decoded: bool) -> 
         Row,
         id=name,
         stimulus=text("stimulus") or "",
-        subject=text("subject") or None,
+        subject=text("subject"),
         recording=text("recording"),
         fold=text("fold"),
         reference=reference,
-        true_label=text("true_label") or None,
+        true_label=text("true_label"),
         encoder_id=record.get("encoder_id"),
         seen_in_training=record.get("seen_in_training"),
         stimulus_in_training=record.get("stimulus_in_training"),
@@ -132,7 +132,7 @@ def _row(record: Mapping[str, Any], source: str, number: int, decoded: bool) -> 
     return row(
         caption=None if error else caption,
         error=error,
-        label=text("label") or None,
+        label=text("label"),
         label_confidence=record.get("label_confidence"),
         keywords=words("keywords") or None,
         kept=words("kept"),
@@ -152,7 +152,7 @@ def _exposure(record: Mapping[str, Any]) -> Exposure | None:
 
 def _clean(text: str) -> str:
     """One line of valid Unicode. JSON allows half a surrogate pair, which no file can hold."""
-    return unicodedata.normalize("NFC", squeeze(text.encode(errors="replace").decode()))
+    return squeeze(text.encode(errors="replace").decode())
 
 
 @lru_cache(maxsize=1 << 16)

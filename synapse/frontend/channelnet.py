@@ -13,9 +13,6 @@ Size = tuple[int, int]
 class Unit(nn.Sequential):
     """Batch normalisation, ReLU, convolution and dropout."""
 
-    norm: nn.BatchNorm2d
-    conv: nn.Conv2d
-
     def __init__(self, inputs: int, outputs: int, kernel: Size, **options: Any) -> None:
         super().__init__(
             OrderedDict(

@@ -115,7 +115,7 @@ class FrozenEncoder:
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         module.to(self._device)
         if isinstance(module, ChannelNet):  # the same latents, sooner
-            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            module.to(memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def encode(self, trials: Sequence[Trial]) -> list[Trial]:

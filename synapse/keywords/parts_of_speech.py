@@ -1,22 +1,30 @@
 """The nouns, verbs and adjectives of English captions."""
 
-from functools import lru_cache
+import re
+from functools import cache
+from importlib.resources import files
 from typing import Literal
 
 from synapse.keywords.text import STOPWORDS, lemma, words
 
 PartOfSpeech = Literal["noun", "verb", "adjective"]
 
-_PENN_PREFIXES: dict[str, PartOfSpeech] = {"NN": "noun", "VB": "verb", "JJ": "adjective"}
+_ROLES: dict[str, PartOfSpeech | None] = {"n": "noun", "v": "verb", "a": "adjective", "x": None}
+_ENDINGS = re.compile(
+    r"(?P<v>ing|ed|ate|ify|i[sz]e)$|(?P<x>ly)$|(?P<a>[ai]ble|al|ful|ient|ish|ive|less|tic|ous)$"
+)
 
 
-@lru_cache(maxsize=1 << 17)
 def part_of_speech(word: str) -> PartOfSpeech | None:
-    """The usual role of a lower-cased word, by the Brill lexicon that ships inside TextBlob."""
-    from textblob.en import parser
+    """The usual role of a lower-cased word of letters, by Brill's lexicon or else by its ending."""
+    ending = _ENDINGS.search(word)
+    return _ROLES[_exceptions().get(word) or (ending and ending.lastgroup) or "n"]
 
-    [(_, tag)] = parser.find_tags([word])
-    return _PENN_PREFIXES.get(tag[:2])
+
+@cache
+def _exceptions() -> dict[str, str]:
+    lines = files("synapse.keywords").joinpath("lexicon.txt").read_text("utf-8").splitlines()
+    return {word: line[0] for line in lines if line[0] != "#" for word in line[2:].split()}
 
 
 def tagged_lemmas(text: str) -> list[tuple[str, PartOfSpeech]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from synapse.recordings.headset import is_headset_table
+from synapse_common.formats import suffix_of
 
 Layout = Literal["recordings", "ImageNet-EEG", "THINGS-EEG2"]
 
@@ -27,7 +28,7 @@ def layout_of(path: Path) -> Layout | None:
     first_part = path.parent / re.sub(r"-\d+\.fif$", ".fif", path.name)
     if first_part != path and first_part.exists():
         return None  # MNE reads the later parts of a large FIF file along with the first
-    if _suffix(path) in _MNE_SUFFIXES:
+    if suffix_of(path) in _MNE_SUFFIXES:
         return "recordings"
     # BIDS keeps a table of events beside each recording.
     if is_table(path) and path.is_file() and "events." not in path.name.lower():
@@ -36,7 +37,7 @@ def layout_of(path: Path) -> Layout | None:
 
 
 def is_table(path: Path) -> bool:
-    return _suffix(path) in (".csv", ".tsv")
+    return suffix_of(path) in (".csv", ".tsv")
 
 
 def subject_of(path: Path) -> str | None:
@@ -45,7 +46,3 @@ def subject_of(path: Path) -> str | None:
         if match := _SUBJECT.search(part):
             return match[1] or match[2]
     return None
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix

@@ -4,6 +4,7 @@
 the format that torch wrote before 1.6.
 """
 
+import io
 import pickle
 import struct
 import zipfile
@@ -15,6 +16,7 @@ import numpy as np
 
 from synapse.errors import InputError
 from synapse_common.arrays import require_unpackable
+from synapse_common.formats import format_of
 
 _OLD_TORCH_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGE_TYPES = {"Half": "<f2", "Float": "<f4", "Double": "<f8", "Int": "<i4", "Long": "<i8"}
@@ -82,15 +84,14 @@ def read_pickle(path: Path) -> dict[str, Any]:
             ) from error
 
 
-def _load(file: IO[bytes], whole: np.ndarray, path: Path) -> Any:
-    start = whole[:6].tobytes()
-    if start.startswith(b"PK"):
+def _load(file: io.BufferedReader, whole: np.ndarray, path: Path) -> Any:
+    if (found := format_of(file, path)) == "zip":
         archive = zipfile.ZipFile(file)
         # What is stored as it is gets memory-mapped, at any size.
         packed = [e for e in archive.infolist() if e.compress_type != zipfile.ZIP_STORED]
         require_unpackable(sum(entry.file_size for entry in packed), len(whole), path)
         return _load_torch_archive(archive, whole)
-    if start == np.lib.format.MAGIC_PREFIX:
+    if found == "npy":
         np.lib.format.read_magic(file)
         if not np.lib.format.read_array_header_1_0(file)[2].hasobject:
             raise ValueError("it is a bare array, without ch_names and times")

@@ -22,7 +22,7 @@ from synapse.symbol.network.model import Embedding, Sizes, Symbol
 from synapse.symbol.recall import Protocol, Ranks
 from synapse.symbol.recipes import Recipe
 from synapse_common.progress import progress
-from synapse_ingest.captions.cooccurrence import count_mentions
+from synapse_ingest.captions.cooccurrence import find_mentions
 
 KIND = "SYMBOL model"
 BATCH = 256
@@ -114,8 +114,9 @@ class Retriever:
         return self.model.recipe
 
     def prepare(self, captions: Sequence[str]) -> Texts:
-        mentions = count_mentions(map(words, captions), self.concepts)
-        return Texts(self.tokenizer(captions), torch.from_numpy((mentions > 0).toarray()))
+        labels = np.zeros((len(captions), len(self.concepts)), bool)
+        labels[*find_mentions(map(words, captions), self.concepts)] = True
+        return Texts(self.tokenizer(captions), torch.from_numpy(labels))
 
     @torch.no_grad()
     def remembering(self, train: Pairs, texts: Texts) -> Self:

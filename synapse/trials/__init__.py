@@ -2,16 +2,15 @@
 
 import math
 import re
-import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from synapse.errors import InputError
 from synapse.settings import MAX_KEYWORDS
-from synapse.trials.typed_lists import parse_number, split_keywords, split_numbers
-from synapse_common.tables import name_key
+from synapse.trials.fields import Fields, Reader, flag, is_missing, number, numbers, trimmed, words
+from synapse.trials.typed_lists import split_numbers
 
 if TYPE_CHECKING:
     import numpy as np
@@ -59,30 +58,17 @@ def as_trial(value: TrialLike) -> Trial:
     Field names may be in any letter case, and those that are not a `Trial`'s go into `extra`.
     None, NaN and blank text stand for a missing field. Anything unusable is an `InputError`.
     """
-    fields: dict[str, Any] = {}
+    fields, others = TRIAL_FIELDS.read(_as_mapping(value))
     extra: dict[str, Any] = {}
-    for key, given in _as_mapping(value).items():
-        if name := field_name(key):
-            if name in fields:
-                raise InputError(f"{name} is given twice, in different spellings.")
-            fields[name] = None if is_missing(given) else _READERS[name](given, name)
-        elif key == "extra" and isinstance(given, Mapping):
-            extra.update(given)
-        else:
-            extra[str(key)] = given
+    for key, given in others.items():
+        extra |= given if key == "extra" and isinstance(given, Mapping) else {str(key): given}
     _pair_keywords_with_scores(fields)
     if fields["scores"] and "kept" not in extra:  # a run's record is explained as it was decoded
         _require_best_first(fields["keywords"], fields["scores"])
     if all(fields.get(name) is None for name in _CONTENT):
-        others = f" It has: {', '.join(extra):.200}." if extra else ""
-        raise InputError(f"a trial needs eeg, latent, keywords or label.{others}")
+        found = f" It has: {', '.join(extra):.200}." if extra else ""
+        raise InputError(f"a trial needs eeg, latent, keywords or label.{found}")
     return Trial(**fields, extra=extra)
-
-
-@lru_cache(maxsize=4096)
-def field_name(key: object) -> str | None:
-    """The field that `key` spells, if any: ``True Label`` is ``true_label``."""
-    return _SPELLINGS.get(name_key(str(key)))
 
 
 def _as_mapping(value: Any) -> Mapping[Any, Any]:
@@ -97,99 +83,39 @@ def _as_mapping(value: Any) -> Mapping[Any, Any]:
     return {"keywords": value}
 
 
-def is_missing(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def _plain(value: Any) -> Any:
-    """NumPy's and torch's values as Python's."""
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def _wrong_type(name: str, wanted: str, value: Any) -> InputError:
-    return InputError(f"{name} must be {wanted}, not {type(value).__name__} {value!r:.40}.")
-
-
-def _clean(text: str, name: str, limit: int) -> str:
-    if len(text) > limit:
-        raise InputError(f"{name} has {len(text):,} characters, and the limit is {limit:,}.")
+def _text(value: Any, name: str, limit: int = MAX_TEXT_CHARACTERS) -> str | None:
+    text = trimmed(value, name, limit)
     try:
-        text.encode()
+        return text and text.encode().decode()
     except UnicodeEncodeError:
         raise InputError(f"{name} is not valid Unicode: {text!a:.40}.") from None
-    return unicodedata.normalize("NFC", text.replace("\0", "").strip())
-
-
-def _text(value: Any, name: str) -> str | None:
-    value = _plain(value)
-    if is_missing(value):
-        return None
-    if _is_number(value):  # pandas turns a column of integers with a gap into floats
-        value = str(value).removesuffix(".0")
-    if not isinstance(value, str):
-        raise _wrong_type(name, "text", value)
-    return _clean(value, name, MAX_TEXT_CHARACTERS) or None
 
 
 def _confidence(value: Any, name: str) -> float | None:
-    value = parse_number(value, name) if isinstance(value, str) else _plain(value)
-    if is_missing(value):
-        return None
-    if not (_is_number(value) and 0 <= value <= 1):
+    if (share := number(value, name)) is not None and not 0 <= share <= 1:
         raise InputError(f"{name} must be a number from 0 to 1, not {value!r:.40}.")
-    return float(value)
-
-
-def parse_flag(value: Any, name: str) -> bool | None:
-    """True or false, as JSON, NumPy, pandas or a spreadsheet writes it."""
-    value = _plain(value)
-    if is_missing(value):
-        return None
-    if (spelt := str(value).strip().lower().removesuffix(".0")) not in ("true", "1", "false", "0"):
-        raise _wrong_type(name, "true or false", value)
-    return spelt in ("true", "1")
+    return share
 
 
 def _keywords(value: Any, name: str) -> list[str]:
-    if isinstance(value, str):
-        words = split_keywords(_clean(value, name, MAX_KEYWORDS * MAX_KEYWORD_CHARACTERS))
-        if words == [value.strip()] and len(value.split()) > 4:
-            raise InputError(f"put commas between the keywords in {value!r:.60}.")
-    else:
-        words = _plain(value)
-    if not isinstance(words, list | tuple):
-        raise _wrong_type(name, "a list of words, best first", value)
-    if len(words) > MAX_KEYWORDS:
-        raise InputError(f"there are {len(words):,} keywords, and the limit is {MAX_KEYWORDS:,}.")
-    try:
-        return list(map(_keyword, words))
-    except TypeError:
-        wrong = next(word for word in words if not isinstance(word, str))
-        raise _wrong_type("a keyword", "text", wrong) from None
+    is_typed = isinstance(value, str)
+    longest = MAX_KEYWORDS * MAX_KEYWORD_CHARACTERS
+    found = words((_text(value, name, longest) or "") if is_typed else value, name)
+    if is_typed and found == [value.strip()] and len(value.split()) > 4:
+        raise InputError(f"put commas between the keywords in {value!r:.60}.")
+    if len(found) > MAX_KEYWORDS:
+        raise InputError(f"there are {len(found):,} keywords, and the limit is {MAX_KEYWORDS:,}.")
+    return list(map(_keyword, found))
 
 
 @lru_cache(maxsize=1 << 16)  # trials share a vocabulary, so this saves memory as well as time
 def _keyword(word: str) -> str:
-    if not isinstance(word, str):
-        raise TypeError
-    return _clean(word, "a keyword", MAX_KEYWORD_CHARACTERS)
+    return _text(word, "a keyword", MAX_KEYWORD_CHARACTERS) or ""
 
 
 def _scores(value: Any, name: str) -> list[float] | str:
-    if isinstance(value, str):
-        return value  # what its commas mean depends on the number of keywords
-    scores = _plain(value)
-    if not isinstance(scores, list | tuple):
-        raise _wrong_type(name, "a list of numbers", value)
-    if set(map(type, scores)) <= {float}:
-        return list(scores)
-    return [math.nan if is_missing(s) else parse_number(str(_plain(s)), name) for s in scores]
+    """Text is read later, since what its commas mean depends on the number of keywords."""
+    return value if isinstance(value, str) else numbers(value, name)
 
 
 def _pair_keywords_with_scores(fields: dict[str, Any]) -> None:
@@ -199,8 +125,7 @@ def _pair_keywords_with_scores(fields: dict[str, Any]) -> None:
     words = places if all(places) else [word for word in places if word]
     if isinstance(scores, str):
         is_one = len(words) == 1 and re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", scores)
-        numbers = split_numbers(scores.replace(",", ".") if is_one else scores, "scores")
-        scores = _scores(numbers, "scores")
+        scores = numbers(scores.replace(",", ".") if is_one else scores, "scores")
     if _are_ranks(scores) and len(scores) in (len(places), len(words)):
         scores = []  # they repeat the order, and as scores would favour the last word
     if len(scores) != len(places):
@@ -275,7 +200,7 @@ def _latent(value: Any, name: str) -> "np.ndarray":
     return latent
 
 
-_READERS: dict[str, Callable[[Any, str], Any]] = {
+_READERS: dict[str, Reader] = {
     "id": _text,
     "stimulus": _text,
     "subject": _text,
@@ -288,13 +213,10 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "reference": _text,
     "true_label": _text,
     "encoder_id": _text,
-    "seen_in_training": parse_flag,
-    "stimulus_in_training": parse_flag,
+    "seen_in_training": flag,
+    "stimulus_in_training": flag,
 }
 FIELDS = tuple(_READERS)
 PROVENANCE = FIELDS[-3:]
-_SPELLINGS = {name_key(name): name for name in FIELDS} | {
-    "keyword": "keywords",
-    "latents": "latent",
-}
+TRIAL_FIELDS = Fields(_READERS, keyword="keywords", latents="latent")
 _CONTENT = ("eeg", "latent", "keywords", "label", "reference", "true_label")  # the last two index

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from typing import Any
 
 import orjson
 
@@ -39,7 +40,8 @@ def _printed_words(text: str) -> list[str]:
         return plain
     words, position = [], 0
     while item := _PRINTED_ITEM.match(text, position):
-        words.append(_unescape(item[1]) if "\\" in item[1] else item[1][1:-1])
+        word = literal(item[1]) if "\\" in item[1] else item[1]
+        words.append(word[1:-1] if word == item[1] else word)
         position = item.end()
     if rest := text[position:]:
         problem = _ABRIDGED if rest.startswith("...") else f"lacks quotes at {rest!r:.30}."
@@ -47,13 +49,14 @@ def _printed_words(text: str) -> list[str]:
     return words
 
 
-def _unescape(literal: str) -> str:
+def literal(cell: str) -> Any:
+    """What text holds as JSON, or as a Python literal. If it is neither, the text itself."""
     for parse in (orjson.loads, ast.literal_eval):
         try:
-            return str(parse(literal))
-        except (ValueError, SyntaxError):
+            return parse(cell)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-    return literal[1:-1]
+    return cell
 
 
 def split_numbers(text: str, name: str) -> list[float] | list[list[float]]:

@@ -54,6 +54,10 @@ HUGE = {
     "cut short": (lambda: claiming((1000, 1000)), "truncated"),
     "parquet rows": (lambda: parquet(repeated("dog", 10**7)), "limit is 100 times"),
     "parquet text": (lambda: parquet(repeated("x" * MEGABYTE, 2000)), "limit is 100 times"),
+    "parquet numbers": (
+        lambda: parquet(pa.ListArray.from_arrays([0, 40_000_000], np.zeros(40_000_000, np.int8))),
+        "limit is 100 times",
+    ),
     "parquet lists": (
         lambda: parquet(pa.ListArray.from_arrays([0, 2000], repeated("x" * MEGABYTE, 2000))),
         "limit is 100 times",

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from synapse.errors import InputError
-from synapse_common.tables import number_column, read_json_lines, read_table
+from synapse_common.tables import json_lines, number_column, open_bytes, read_table
 
 KNOWN = ["id", "true_label", "weight"]
 CLEAN = 'id,true_label,weight\n007,"café, 猫",0.5\nNA,null,\n'
@@ -88,6 +88,11 @@ def test_numbers_with_decimal_commas():
 def test_a_bad_or_ambiguous_number_names_its_line(cell):
     with pytest.raises(InputError, match=f"line 3: weight is '{cell}'"):
         weights("1", cell)
+
+
+def read_json_lines(path):
+    with open_bytes(path) as stream:
+        yield from json_lines(stream, path)
 
 
 def test_json_lines():

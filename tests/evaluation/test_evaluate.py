@@ -177,7 +177,7 @@ def test_a_run_saved_from_a_spreadsheet_scores_the_same(records):
         ([{"reference": "A dog."}], [], "no trial has a caption"),
         ([{"reference": "A dog.", "error": "No quota."}], [], "every trial failed"),
         ([{"reference": ["A dog."], "caption": "A dog."}], [], "line 1: reference"),
-        ([{"reference": "A dog.", "caption": "dog " * 30_000}], [], "limit of 100,000"),
+        ([{"reference": "A dog.", "caption": "dog " * 30_000}], [], "limit is 100,000"),
         ([], ["--metrics", "cider"], "Unknown metric cider"),
         ([], ["--metrics", "judge"], "--judge provider:model"),
         ([], ["--protocol", "mine"], "'standard' or 'published'"),

@@ -53,8 +53,8 @@ def test_a_run_as_people_save_it(name, content):
     [
         ("", "no records"),
         (CLEAN[:-9], "line 2: not valid JSON"),
-        ('{"caption": ["a"]}', r"line 1: caption cannot be \['a'\]"),
-        ('{"kept": [1]}', "line 1: kept cannot be"),
+        ('{"caption": ["a"]}', r"line 1: caption must be text, not list \['a'\]"),
+        ('{"kept": [1]}', "line 1: a keyword must be text"),
         ('{"caption": "a", "Caption": "b"}', "caption is given twice"),
         (CLEAN + '{"id": "Total", "label_confidence": 0.5}', "line 3: no caption"),
     ],

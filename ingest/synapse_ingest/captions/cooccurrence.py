@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 RELATION = "CoOccursWith"
 SCALE = 5.0  # s
@@ -14,18 +13,11 @@ BASELINE = 0.02  # u
 THRESHOLD = 0.3  # epsilon
 
 
-def count_mentions(captions: Iterable[Sequence[str]], concepts: Sequence[str]) -> sparse.csr_array:
-    """How often each tokenised caption mentions each concept, (captions, concepts)."""
+def find_mentions(captions: Iterable[Sequence[str]], concepts: Sequence[str]) -> np.ndarray:
+    """(2, mentions): the position of the tokenised caption, and that of the concept."""
     column = {concept: position for position, concept in enumerate(concepts)}
-    columns: list[int] = []
-    ends = [0]
-    for tokens in captions:
-        columns += [column[token] for token in tokens if token in column]
-        ends.append(len(columns))
-    ones = np.ones(len(columns), np.int32)
-    mentions = sparse.csr_array((ones, columns, ends), shape=(len(ends) - 1, len(concepts)))
-    mentions.sum_duplicates()
-    return mentions
+    found = ((row, column[t]) for row, tokens in enumerate(captions) for t in tokens if t in column)
+    return np.fromiter(found, (np.int32, 2)).T
 
 
 @dataclass(frozen=True)
@@ -39,11 +31,13 @@ class ConsensusGraph:
     @classmethod
     def count(cls, captions: Iterable[Sequence[str]], concepts: Sequence[str]) -> Self:
         """Count `concepts` in tokenised captions."""
-        mentions = count_mentions(captions, concepts)
-        present = mentions.sign()
-        together = (present.T @ present).toarray()
-        np.fill_diagonal(together, 0)
-        return cls(concepts, mentions.sum(axis=0), together)
+        caption, concept = find_mentions(captions, concepts)
+        present = pl.LazyFrame({"caption": caption, "concept": concept}).unique()
+        pairs = present.join(present, "caption").group_by("concept", "concept_right").len()
+        first, second, counts = pairs.collect().to_numpy().T
+        together = np.zeros((len(concepts), len(concepts)), np.int32)
+        together[first, second] = counts * (first != second)
+        return cls(concepts, np.bincount(concept, minlength=len(concepts)), together)
 
     def confidence(self, scaled: bool = True) -> np.ndarray:
         """B of equation 2, or unscaled, P of equation 1: row i is conditioned on concept i."""

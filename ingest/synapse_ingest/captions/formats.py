@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import orjson
 
 from synapse_common.errors import InputError
+from synapse_common.formats import format_of, read_rows, suffix_of
 from synapse_common.limits import limited_lines, read_whole
-from synapse_common.tables import open_bytes, read_json_lines, read_table
+from synapse_common.tables import open_bytes
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 CAPTION_COLUMNS = ("caption", "reference", "comment", "text", "sentence", "description")
@@ -28,12 +29,11 @@ class Caption(NamedTuple):
 
 def read_caption_file(path: Path) -> list[Caption]:
     """Every caption of a file, empty ones included."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix == ".json":
+    if suffix_of(path) == ".json":
         return _read_json(path)
-    if suffix == ".jsonl":
-        return _from_records(path, [record for _, record in read_json_lines(path)])
-    if suffix in (".csv", ".tsv"):
+    with open_bytes(path) as stream:
+        is_text = format_of(stream, path) == "text"
+    if not is_text or suffix_of(path) in (".csv", ".tsv"):
         return _read_table(path)
     lines = [line for line in map(str.strip, read_lines(path)) if line]
     if any(map(_TOKEN_LINE.fullmatch, lines[:5])):
@@ -78,8 +78,9 @@ def _is_header(line: str) -> bool:
 
 
 def _read_table(path: Path) -> list[Caption]:
-    table = read_table(path, (*CAPTION_COLUMNS, *IMAGE_COLUMNS, "split"))
-    return _from_records(path, table.to_dicts())
+    with open_bytes(path) as stream:
+        rows = read_rows(stream, path, (*CAPTION_COLUMNS, *IMAGE_COLUMNS, "split"))
+        return _from_records(path, [row for _, row in rows])
 
 
 def _from_records(path: Path, records: list[Any]) -> list[Caption]:
@@ -102,7 +103,7 @@ def _several(value: object) -> list[object]:
 
 
 def _text(value: object) -> str:
-    return "" if value is None else str(value).strip()
+    return "" if value is None else str(value).strip("\0").strip()
 
 
 def _read_json(path: Path) -> list[Caption]:

@@ -1,7 +1,6 @@
 """The three layouts of a file of edges: the official dump, an edge list, and Parquet."""
 
 import io
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,14 +12,15 @@ import numpy as np
 import polars as pl
 
 from synapse_common.errors import InputError
+from synapse_common.formats import format_of
 from synapse_common.limits import MAX_LINE_LENGTH, line_too_long
+from synapse_common.parquet import reading_parquet
 from synapse_common.tables import name_key, number_column, seekable, table_batches
 
 BLOCK_BYTES = 1 << 22
 BLOCKS_PER_BATCH = 32
 THREADS = 2
 
-_DUMP_START = re.compile(rb"(\xef\xbb\xbf)?\s*/a/\[[^\t\n]*\t")
 _FOREIGN_URI = r"^/c/([^eE]|.[^nN])"  # most of them, found before the costlier work
 _DUMP_HEADER = b"relation\tstart\tend\textra_info"
 _HUGGING_FACE_NAMES = {"rel": "relation", "arg1": "start", "arg2": "end"}
@@ -38,10 +38,9 @@ class Batch(NamedTuple):
 
 def read_batches(stream: io.BufferedReader, path: Path) -> Iterator[Batch]:
     """The edges of an open file, a piece at a time. The content tells the layout."""
-    start = stream.peek(4096)
-    if _DUMP_START.match(start):
+    if (found := format_of(stream, path)) == "conceptnet":
         return _dump_batches(stream, path)
-    if start.startswith(b"PAR1"):
+    if found == "parquet":
         return _named_batches(_parquet_tables(stream, path), path)
     return _named_batches(table_batches(stream, path, _KNOWN, "line"), path)
 
@@ -118,19 +117,14 @@ def _english_lines(buffer: bytearray, size: int) -> tuple[list[bytearray], int]:
 
 
 def _parquet_tables(stream: io.BufferedReader, path: Path) -> Iterator[pl.DataFrame]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     known = {name_key(name): name for name in _KNOWN}
-    try:
-        file = pq.ParquetFile(seekable(stream))
-        names = {n: known[name_key(n)] for n in file.schema_arrow.names if name_key(n) in known}
+    with reading_parquet(path):
+        file = pl.scan_parquet(seekable(stream))
+        names = {n: known[name_key(n)] for n in file.collect_schema() if name_key(n) in known}
         _require_ends([_HUGGING_FACE_NAMES.get(name, name) for name in names.values()], path)
-        for batch in file.iter_batches(1 << 17, columns=list(names)):
-            table = pl.DataFrame(batch).rename(names).fill_nan(None)
+        for batch in file.select(list(names)).collect_batches(chunk_size=1 << 17):
+            table = batch.rename(names).fill_nan(None)
             yield table.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
-    except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
-        raise InputError(f"{path} is a truncated or damaged Parquet file.") from error
 
 
 def _require_ends(columns: list[str], path: Path) -> None:

@@ -53,4 +53,4 @@ class Expectation:
         shared = np.bincount(cells, chances, size).reshape(-1, _KINDS)
         lengths = np.bincount(cells, minlength=size).reshape(-1, _KINDS).clip(1)
         scores = (_KIND_WEIGHTS * 2 * shared / (self._sizes + lengths)).sum(axis=1)
-        return distinct[scores.argmax()]
+        return distinct[int(scores.argmax())]

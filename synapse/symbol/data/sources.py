@@ -12,11 +12,11 @@ from synapse.errors import InputError
 from synapse.learning.checkpoints import fingerprint
 from synapse.settings import Settings
 from synapse_common.atomic import writing
+from synapse_common.formats import format_of, suffix_of
 from synapse_common.limits import limited_lines
 from synapse_common.tables import open_bytes
 
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".zip")
-_TRIAL_FILES = (".npz", ".parquet")
 
 
 def cache_folder() -> Path:
@@ -45,13 +45,14 @@ def model_stamp(name: str) -> object:
 
 
 def holds_trials(path: Path) -> bool:
-    """Whether `path` is a trials file, by its suffix or by a `latent` field on its first line."""
-    name = path.name.lower().removesuffix(".gz")
-    if name.endswith((".jsonl", ".csv", ".tsv")) and path.is_file():
-        with open_bytes(path) as stream:
+    """Whether `path` holds arrays, or rows with a `latent` field on the first line."""
+    if not path.is_file() or _is_archive(path):
+        return False
+    with open_bytes(path) as stream:
+        if suffix_of(path) in (".jsonl", ".csv", ".tsv"):
             line = next(limited_lines(stream, path), b"").lower()
-        return b"latent" in line and b"reference" in line
-    return name.endswith(_TRIAL_FILES)
+            return b"latent" in line and b"reference" in line
+        return format_of(stream, path) in ("zip", "parquet")
 
 
 def unpacked(path: Path) -> Path:
