@@ -1,13 +1,13 @@
 // For Neo4j Browser: draw a trial's words and the edges of equation 2. A word that stands alone
 // is dropped, unless it is among the first m.
 //
-// :param words => ['leaf', 'ground', 'tree', 'green', 'piano']
-// :param min_weight => 1.0
-// :param sources => COLLECT { MATCH (s:SynapseSource) WHERE s.name <> 'consensus' RETURN s.name }
+// :param words => ['leaf', 'ground', 'tree', 'green', 'piano'];
+// :param min_weight => 1.0;
+// :param sources => COLLECT { MATCH (s:SynapseSource) WHERE NOT s.name IN ['consensus', 'wordnet'] RETURN s.name };
 MATCH (source:SynapseSource) WHERE source.name IN $sources
 WITH collect(source.load) AS loads
 MATCH (a:Concept) WHERE a.name IN $words
-OPTIONAL MATCH (a)-[edge:ASSERTS]->(b:Concept)
+OPTIONAL MATCH (a)-[edge]->(b:Concept)
 WHERE b.name IN $words AND edge.load IN loads
   AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
 // Of an edge that several sources share, the heaviest is drawn.

@@ -3,15 +3,15 @@
 // `has_fact` marks a word with an edge of $relations: facts.cypher is asked about those alone.
 // $words is every word of every trial.
 //
-// :param trials => [{id: '0', words: ['leaf', 'ground', 'tree', 'green', 'piano']}]
-// :param words => ['leaf', 'ground', 'tree', 'green', 'piano']
-// :param relations => ['AtLocation', 'UsedFor', 'HasProperty', 'CapableOf', 'PartOf']
-// :param min_weight => 1.0
-// :param loads => COLLECT { MATCH (s:SynapseSource) WHERE s.name <> 'consensus' RETURN s.load }
+// :param trials => [{id: '0', words: ['leaf', 'ground', 'tree', 'green', 'piano']}];
+// :param words => ['leaf', 'ground', 'tree', 'green', 'piano'];
+// :param relations => ['AtLocation', 'UsedFor', 'HasProperty', 'CapableOf', 'PartOf'];
+// :param min_weight => 1.0;
+// :param loads => COLLECT { MATCH (s:SynapseSource) WHERE NOT s.name IN ['consensus', 'wordnet'] RETURN s.load };
 UNWIND $trials AS trial
 UNWIND trial.words AS word
 MATCH (a:Concept {name: word})
-OPTIONAL MATCH (a)-[edge:ASSERTS]->(b:Concept)
+OPTIONAL MATCH (a)-[edge]->(b:Concept)
 WHERE b.name IN $words AND edge.load IN $loads
   AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
 WITH trial.id AS id, trial.words AS ranked, word, b.name AS other,

@@ -2,14 +2,14 @@
 // best first. The order is weight, the start's rank, the end's rank, then the relation's name.
 // An edge that several sources share counts once, at its highest weight.
 //
-// :param trials => [{id: '0', words: ['leaf', 'ground', 'tree', 'green', 'piano']}]
-// :param relations => ['AtLocation', 'UsedFor', 'HasProperty', 'CapableOf', 'PartOf']
-// :param min_weight => 1.0
-// :param loads => COLLECT { MATCH (s:SynapseSource) WHERE s.name <> 'consensus' RETURN s.load }
+// :param trials => [{id: '0', words: ['leaf', 'ground', 'tree', 'green', 'piano']}];
+// :param relations => ['AtLocation', 'UsedFor', 'HasProperty', 'CapableOf', 'PartOf'];
+// :param min_weight => 1.0;
+// :param loads => COLLECT { MATCH (s:SynapseSource) WHERE NOT s.name IN ['consensus', 'wordnet'] RETURN s.load };
 UNWIND $trials AS trial
 UNWIND trial.words AS word
 MATCH (a:Concept {name: word})
-OPTIONAL MATCH (a)-[edge:ASSERTS]->(b:Concept)
+OPTIONAL MATCH (a)-[edge]->(b:Concept)
 WHERE edge.relation IN $relations AND edge.load IN $loads
   AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
 WITH trial.id AS id, trial.words AS ranked, word, b.name AS other,

@@ -1,6 +1,5 @@
-// The relations that the loads use. Asked only of a graph whose sources do not list them.
+// How many edges each relation has. Asked only of a graph that an earlier version wrote.
 //
-// :param loads => COLLECT { MATCH (s:SynapseSource) WHERE s.name <> 'consensus' RETURN s.load }
-MATCH (:Concept)-[edge:ASSERTS]->(:Concept)
-WHERE edge.load IN $loads
-RETURN DISTINCT edge.relation AS relation
+// :param loads => COLLECT { MATCH (s:SynapseSource) RETURN s.load };
+MATCH (:Concept)-[edge]->(:Concept) WHERE edge.load IN $loads
+RETURN edge.relation AS relation, count(*) AS edges

@@ -68,7 +68,8 @@ class Settings(SynapseSettings):
     neo4j_uri: str | None = None
     neo4j_user: str = "neo4j"
     neo4j_password: SecretStr | None = None
-    neo4j_database: str = "neo4j"
+    neo4j_database: str | None = None
+    neo4j_timeout: float = Field(30, gt=0)
     qdrant_url: str | None = None
     qdrant_api_key: SecretStr | None = None
     qdrant_collection: str = "synapse"

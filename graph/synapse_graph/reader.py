@@ -1,14 +1,13 @@
-"""Questions to the graph, answered from one consistent state of it and from a warm slice."""
+"""Questions to the graph, answered from one consistent state of it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
-from synapse_common.errors import StoreError
+from synapse_common.errors import StoreError, SynapseError
+from synapse_common.messages import say
 from synapse_graph.relations import match_relations
-from synapse_graph.slices import SlicedRunner
-from synapse_graph.store import CONSENSUS, Edge, GraphStore, Rows, Source
+from synapse_graph.store import CONSENSUS, READ_ON_REQUEST, Edge, GraphStore, Rows, Source
 
 T = TypeVar("T")
 Trials = Sequence[Sequence[str]]  # each trial's distinct concept names, best first
@@ -27,29 +26,38 @@ class Links(NamedTuple):
 class Snapshot:
     """The graph as it stands between two ingests."""
 
-    runner: SlicedRunner
+    run: Callable[..., Rows]  # `GraphStore.run`
+    sources: Mapping[str, Source]  # all that the store has
+    selected: list[str]  # the names of those that equations 2-4 read
     min_weight: float
-    sources: Mapping[str, Source]  # those that are read
+
+    def query(self, name: str, **parameters: Any) -> Rows:
+        """Run ``cypher/<name>.cypher``, on the selected sources unless `loads` is given."""
+        loads = [self.sources[source].load for source in self.selected]
+        return self.run(name, **{**parameters, "loads": parameters.get("loads", loads)})
 
     def relations(self, names: Iterable[str]) -> list[str]:
         """Relations in any spelling, as the graph spells them. An unknown one is an error."""
 
         def in_graph() -> list[str]:
-            listed = [source.relations for source in self.sources.values()]
-            return [r for some in listed for r in some] if all(listed) else self.runner.relations
+            listed = [self.sources[name].relations for name in self.selected]
+            if all(listed):
+                return [relation for some in listed for relation in some]
+            return [relation for relation, _ in self.query("relations")]
 
         return match_relations(names, in_graph)
 
     def probe(self) -> None:
-        """Fail unless the store itself answers a query."""
-        self.runner.ask_store("known", words=["probe"])
+        """Fail unless the store answers a query."""
+        self.known(["probe"])
 
     def known(self, words: Iterable[str]) -> set[str]:
-        return self.runner.known(set(words))
+        asked = sorted(set(words))
+        return {word for (word,) in self.query("known", words=asked)} if asked else set()
 
     def subgraph(self, words: Sequence[str]) -> list[Edge]:
         """Equation 2."""
-        return [Edge(*row[:4]) for row in self.run("subgraph", words)]
+        return [Edge(*row[:4]) for row in self._among("subgraph", words)]
 
     def links(self, trials: Trials, relations: Sequence[str]) -> list[Links]:
         """What equations 3 and 4 need to know of each trial."""
@@ -65,17 +73,17 @@ class Snapshot:
             for rows, edges in zip(counted, found, strict=True)
         ]
 
-    def run(self, query: str, words: Sequence[str], **parameters: Any) -> Rows:
+    def _among(self, query: str, words: Iterable[str], **parameters: Any) -> Rows:
         """Run a query that reads only the edges among `words`."""
-        if not words:
+        if not (listed := list(words)):
             return []
-        return self.runner.run(query, list(words), min_weight=self.min_weight, **parameters)
+        return self.query(query, words=listed, min_weight=self.min_weight, **parameters)
 
     def _per_trial(self, query: str, trials: Trials, **parameters: Any) -> list[list[Any]]:
         """Run a query that takes `$trials`, and group its rows by their first column."""
         found: list[list[Any]] = [[] for _ in trials]
         for batch, words in _batches(trials):
-            for position, *row in self.run(query, list(words), trials=batch, **parameters):
+            for position, *row in self._among(query, words, trials=batch, **parameters):
                 found[int(position)].append(row)
         return found
 
@@ -85,30 +93,43 @@ class GraphReader:
 
     def __init__(self, store: GraphStore) -> None:
         self.store = store
-        self._runners: dict[bool, SlicedRunner] = {}
-        self._lock = Lock()
+        self._sources: dict[str, Source] | None = None
 
     def read(self, ask: Callable[[Snapshot], T], consensus: bool, min_weight: float) -> T:
-        """Return `ask(snapshot)`, asking again if an ingest took effect while it ran."""
-        while True:
-            sources = self.sources(consensus)
-            loads = [source.load for source in sources.values()]
-            with self._lock:
-                runner = self._runners.get(consensus)
-                if runner is None or runner.loads != loads:
-                    runner = self._runners[consensus] = SlicedRunner(self.store, loads)
-            reads = runner.store_reads
-            answer = ask(Snapshot(runner, float(min_weight), sources))
-            if runner.store_reads == reads or self.sources(consensus) == sources:
-                return answer
+        """Return `ask(snapshot)`, asking again if an ingest took effect since the last read.
 
-    def sources(self, consensus: bool) -> dict[str, Source]:
-        """The sources to read, by name: all of them, but co-occurrence edges only if asked for."""
-        present = self.store.sources()
-        if consensus and CONSENSUS not in present:
+        A load never returns once it is replaced, so one check afterwards covers the whole read.
+        """
+        sources = self._open() if self._sources is None else self._sources
+        while True:
+            try:
+                selected = self._select(sources, consensus)
+                answer = ask(Snapshot(self.store.run, sources, selected, float(min_weight)))
+            except SynapseError:
+                if self._is_current(sources):
+                    raise
+            else:
+                if self._is_current(sources):
+                    return answer
+            sources = self._sources = self.store.sources()
+
+    def _open(self) -> dict[str, Source]:
+        if self.store.unfinished():
+            try:
+                self.store.tidy()
+            except SynapseError as error:  # reads work without it, as in a read-only store
+                say(f"The graph is read as it stands. {error}")
+        self._sources = self.store.sources()
+        return self._sources
+
+    def _is_current(self, sources: Mapping[str, Source]) -> bool:
+        return self.store.sources() == sources
+
+    def _select(self, sources: Mapping[str, Source], consensus: bool) -> list[str]:
+        if consensus and CONSENSUS not in sources:
             raise self._lacking("consensus edges", "ingest --captions FILE")
-        if names := sorted(name for name in present if consensus or name != CONSENSUS):
-            return {name: present[name] for name in names}
+        if names := sorted(sources.keys() - READ_ON_REQUEST) + [CONSENSUS] * consensus:
+            return names
         raise self._lacking("edges of ConceptNet or your own", "ingest")
 
     def _lacking(self, edges: str, command: str) -> StoreError:

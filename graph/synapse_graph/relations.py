@@ -1,8 +1,9 @@
 """How a relation is spelled in the graph."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from typing import Any
 from unicodedata import normalize
 
 from synapse_common.errors import InputError
@@ -13,6 +14,17 @@ _STANDARD = """Antonym AtLocation CapableOf Causes CausesDesire CoOccursWith Cre
     HasSubevent InstanceOf IsA LocatedNear MadeOf MannerOf MotivatedByGoal NotCapableOf NotDesires
     NotHasProperty NotUsedFor ObstructedBy PartOf ReceivesAction RelatedTo SimilarTo SymbolOf
     Synonym UsedFor""".split()  # noqa: SIM905
+
+SHARED_TYPE = "ASSERTS"  # of the relations that cannot have a type of their own
+MAX_TYPES = 256  # each slows the embedded engine, and Neo4j never frees one
+# Such a name cannot leave its backticks, and is no other table's or database's to Ladybug.
+_TYPE_NAME = re.compile(rf"(?i)(?!(Concept|{SHARED_TYPE})$)[^`\\.]{{1,100}}")
+
+
+def typed_relations(counts: Iterable[Sequence[Any]]) -> list[str]:
+    """Of a source's (relation, number of edges), the relations that get a relationship type."""
+    ranked = sorted((name not in _STANDARD, -edges, name) for name, edges in counts)
+    return [n for *_, n in ranked if _TYPE_NAME.fullmatch(n) and n.isprintable()][:MAX_TYPES]
 
 
 def bare_relation(name: str) -> str:

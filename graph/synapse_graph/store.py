@@ -1,21 +1,26 @@
 """What both graph engines offer.
 
-The schema is ``(:Concept {name})-[:ASSERTS {relation, weight, load}]->(:Concept)``. Each source's
-edges are stamped with a new `load`, and queries read only the loads that `sources` names. An ingest
-therefore takes effect all at once, and leaves the other sources' edges alone.
+The schema is ``(:Concept {name})-[:AtLocation {relation, weight, load}]->(:Concept)``, and so for
+each relation. Each source's edges are stamped with a new `load`, and queries read only the loads
+that `sources` names. So an ingest takes effect all at once, and leaves the other sources alone.
 """
 
 from collections.abc import Collection, Mapping, Sequence
 from secrets import randbits
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from synapse_graph.relations import SHARED_TYPE, typed_relations
+
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT = 2
+FORMAT = 3
 EDGE_COLUMNS = ["start", "relation", "end", "weight"]
 CONCEPTNET = "conceptnet"
-CONSENSUS = "consensus"  # the co-occurrence edges of captions, which are read only on request
+CONSENSUS = "consensus"  # the co-occurrence edges of captions
+WORDNET = "wordnet"
+READ_ON_REQUEST = {CONSENSUS, WORDNET}  # the other sources together are the graph of equations 2-4
+OUTDATED = "An earlier version wrote it. The next command that reads or writes it upgrades it."
 
 Rows = Sequence[Sequence[Any]]
 
@@ -45,13 +50,11 @@ class Source(NamedTuple):
     is_conceptnet: bool = False  # by those files' layout, whatever the source's name
 
 
-class QueryRunner(Protocol):
-    def run(self, query: str, **parameters: Any) -> Rows:
-        """Run ``cypher/<query>.cypher``."""
-
-
-class GraphStore(QueryRunner, Protocol):
+class GraphStore(Protocol):
     location: str
+
+    def run(self, query: str, **parameters: Any) -> Rows:
+        """Run ``cypher/<query>.cypher``, which may only read."""
 
     def sources(self) -> dict[str, Source]:
         """What is in the store now, by name."""
@@ -64,6 +67,12 @@ class GraphStore(QueryRunner, Protocol):
     def replace(self, name: str, edges: "pl.DataFrame") -> Source:
         """`update` for one source."""
         return self.update({name: NewSource(edges)})[name]
+
+    def unfinished(self) -> list[str]:
+        """What awaits `tidy`, as sentences for the user."""
+
+    def tidy(self) -> None:
+        """Upgrade an earlier format, and clear what an interrupted ingest left."""
 
     def verify(self) -> bool:
         """Raise a `StoreError` if any file is damaged. False if there is no checksum to go by."""
@@ -114,7 +123,14 @@ def union(concepts: Sequence["pl.Series"]) -> "pl.Series":
 
 
 def with_loads(edges: Mapping[int, "pl.DataFrame"]) -> "pl.DataFrame":
-    """The edges of several loads as one table, with a column `load`."""
+    """The edges of several loads as one table, with the columns `load` and `type`."""
     import polars as pl
 
-    return pl.concat(part.select(EDGE_COLUMNS, load=pl.lit(load)) for load, part in edges.items())
+    def types(relations: pl.Series) -> pl.Expr:
+        has_type = relations.is_in(typed_relations(relations.value_counts().rows()))
+        return pl.when(has_type).then(relations).otherwise(pl.lit(SHARED_TYPE))
+
+    return pl.concat(
+        part.select(EDGE_COLUMNS, load=pl.lit(load, pl.Int32), type=types(part["relation"]))
+        for load, part in edges.items()
+    )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
@@ -10,17 +11,27 @@ from synapse.explain.explanation import Explanation
 from synapse.pipeline import Pipeline
 from synapse_graph.queries import query_text
 from synapse_graph.reader import Snapshot
-from synapse_graph.slices import SlicedRunner
-from synapse_graph.store import QueryRunner, Rows
+from synapse_graph.store import Rows
 
 
 def denoising_queries(pipeline: Pipeline, keywords: Sequence[str]) -> list[str]:
     """Denoise `keywords`, and return each query that this sent to the store, in order."""
-    settings, store = pipeline.settings, _Transcribed(pipeline.graph)
-    sources = pipeline.reader.sources(settings.consensus_edges)
-    runner = SlicedRunner(store, [source.load for source in sources.values()])
-    denoise(Snapshot(runner, float(settings.min_weight), sources), [keywords], settings)
-    return store.transcript
+
+    def transcribe(graph: Snapshot) -> list[str]:
+        # Loads differ from store to store, so the text looks them up by their sources' names.
+        names = _literal(graph.selected)
+        loads = f"COLLECT {{ MATCH (s:SynapseSource) WHERE s.name IN {names} RETURN s.load }}"
+        transcript = []
+
+        def run(query: str, **parameters: Any) -> Rows:
+            lines = _parameter_lines({k: v for k, v in parameters.items() if k != "loads"})
+            transcript.append(f"{lines}\n:param loads => {loads};\n{_statement(query)}".lstrip())
+            return graph.run(query, **parameters)
+
+        denoise(replace(graph, run=run), [keywords], pipeline.settings)
+        return transcript
+
+    return pipeline.read_graph(transcribe)
 
 
 def browser_steps(pipeline: Pipeline, explanation: Explanation) -> list[str]:
@@ -30,7 +41,7 @@ def browser_steps(pipeline: Pipeline, explanation: Explanation) -> list[str]:
         {
             "words": [word["concept"] for word in explanation["words"] if word["concept"]],
             "min_weight": pipeline.settings.min_weight,
-            "sources": list(pipeline.reader.sources(pipeline.settings.consensus_edges)),
+            "sources": pipeline.read_graph(lambda graph: graph.selected),
         }
     )
     return [
@@ -59,15 +70,3 @@ def _literal(value: Any) -> str:
         return "[" + ", ".join(map(_literal, value)) + "]"
     # JSON's strings, numbers and booleans are Cypher's too.
     return json.dumps(value, ensure_ascii=not str(value).isprintable())
-
-
-class _Transcribed:
-    """A store that writes down what it is asked."""
-
-    def __init__(self, store: QueryRunner) -> None:
-        self._store = store
-        self.transcript: list[str] = []
-
-    def run(self, query: str, **parameters: Any) -> Rows:
-        self.transcript.append(f"{_parameter_lines(parameters)}\n{_statement(query)}")
-        return self._store.run(query, **parameters)

@@ -15,7 +15,7 @@ def concept_page(graph: Snapshot, word: str, wanted: EdgeFilter) -> ConceptPage 
     if concept not in known:
         return None
     relations = graph.relations(split_at_commas(wanted.relation))
-    rows = graph.runner.ask_store(
+    rows = graph.query(
         "concept_edges",
         word=concept,
         directions=["out", "in"] if wanted.direction == "both" else [wanted.direction],

@@ -13,6 +13,5 @@ def open_graph(settings: Settings) -> GraphStore:
     from synapse_graph.neo4j.graph import Neo4jGraph
 
     password = settings.neo4j_password and settings.neo4j_password.get_secret_value()
-    return Neo4jGraph(
-        settings.neo4j_uri, settings.neo4j_user, password or None, settings.neo4j_database
-    )
+    login = settings.neo4j_uri, settings.neo4j_user, password or None
+    return Neo4jGraph(*login, settings.neo4j_database, settings.neo4j_timeout)

@@ -17,6 +17,7 @@ from synapse_graph.relations import spellings
 from synapse_graph.store import (
     CONCEPTNET,
     CONSENSUS,
+    READ_ON_REQUEST,
     NewSource,
     Source,
     fingerprint,
@@ -125,15 +126,16 @@ def _source_name(given: str, known: Collection[str]) -> str:
     if given in known:
         return given
     name = _SUFFIXES.sub("", Path(given.strip()).name, count=1)
-    same = (old for old in (*known, CONCEPTNET, CONSENSUS) if old.casefold() == name.casefold())
+    same = (n for n in (*known, CONCEPTNET, *READ_ON_REQUEST) if n.casefold() == name.casefold())
     return next(same, name)
 
 
 def _writable_name(given: str, known: Collection[str]) -> str:
     name = _source_name(given, known)
-    if name == CONSENSUS:
+    if name in READ_ON_REQUEST:
+        option = "--captions" if name == CONSENSUS else f"--{name}"
         raise InputError(
-            f"The name {CONSENSUS} is kept for the edges of --captions. Give another with --name."
+            f"The name {name} is kept for the edges of {option}. Give another with --name."
         )
     if not (0 < len(name) <= _MAX_NAME_LENGTH and name.isprintable()):
         raise InputError(f"{given!r:.60} cannot name a source. Give plain text with --name.")

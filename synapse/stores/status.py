@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from synapse.errors import SynapseError
 from synapse.pipeline import Pipeline
-from synapse_graph.reader import Snapshot
-from synapse_graph.store import CONSENSUS
+from synapse_graph.store import READ_ON_REQUEST
 
 _UNCHECKED = "It has no checksums, so damage may go unseen."
 
@@ -45,10 +44,11 @@ def _graph(pipeline: Pipeline, engine: str) -> StoreStatus:
         + (f", from {source.origin}" if source.origin else ".")
         for name, source in sorted(sources.items())
     ]
-    if ready := sources.keys() - {CONSENSUS}:
-        pipeline.read_graph(Snapshot.probe)
+    if ready := sources.keys() - READ_ON_REQUEST:
+        pipeline.graph.run("known", words=["probe"], loads=[0])  # the reader would tidy it
     else:
         lines.append("No edges of ConceptNet or your own. Run `synapse ingest`.")
+    lines += pipeline.graph.unfinished()
     if not is_checked:
         lines.append(f"{_UNCHECKED} `synapse ingest --repair` rebuilds it with them.")
     contents: dict[str, object] = {name: source._asdict() for name, source in sources.items()}

@@ -101,17 +101,13 @@ def ring(step, size=40):
     return [(f"w{i}", VISUAL[i % 5], f"w{(i + step) % size}", 0.5 + i % 3) for i in range(size)]
 
 
-def test_slice_is_right_for_old_words_new_words_and_a_new_ingest(pipeline, monkeypatch):
-    monkeypatch.setattr("synapse_graph.slices._MIN_MISSES", 4)
+def test_an_open_pipeline_is_right_for_old_words_new_words_and_a_new_ingest(pipeline):
     pipeline = pipeline.replace(method="paper")
     lists = [[f"w{(start + 2 * i) % 40}" for i in range(9)] for start in range(12)]
     for edges in ring(2), ring(4):
         pipeline.graph.replace("conceptnet", frame(edges))
         for words in lists * 2:
             assert list(answers(pipeline, [words])) == [equations(edges, words, 5, 1, 5)]
-        reads = pipeline.read_graph(lambda graph: graph.runner.store_reads)
-        pipeline.denoise(lists[:1])
-        assert pipeline.read_graph(lambda graph: graph.runner.store_reads) == reads
 
 
 def test_a_batch_that_takes_several_queries_keeps_its_order(pipeline, monkeypatch):
@@ -180,6 +176,6 @@ def test_each_query_runs_in_neo4j_with_the_parameters_in_its_header(empty_neo4j,
     text = (files("synapse_cypher") / f"{query}.cypher").read_text(encoding="utf-8")
     parameters = {
         name: empty_neo4j(f"RETURN {expression}")[0][0]
-        for name, expression in re.findall(r"// :param (\w+) => (.*)", text)
+        for name, expression in re.findall(r"// :param (\w+) => (.*);", text)
     }
     assert any("leaf" in row for row in empty_neo4j(text, **parameters))

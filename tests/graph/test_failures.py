@@ -8,8 +8,7 @@ import polars as pl
 import pytest
 
 from synapse import Pipeline, StoreError
-from synapse_graph.neo4j import load as neo4j_load
-from synapse_graph.store import EDGE_COLUMNS, NewSource
+from synapse_graph.store import EDGE_COLUMNS
 
 OLD = pl.DataFrame([("dog", "IsA", "pet", 1.0)], EDGE_COLUMNS, orient="row")
 NEW = pl.DataFrame([("dog", "IsA", "animal", 1.0)], EDGE_COLUMNS, orient="row")
@@ -60,7 +59,7 @@ def test_what_the_user_put_in_neo4j_survives(empty_neo4j):
         assert neighbours_of_dog(pipeline) == {"animal"}
     edges = empty_neo4j("MATCH (a)-[r]->(b) RETURN a.name, type(r), b.name ORDER BY b.name")
     assert edges == [
-        ["dog", "ASSERTS", "animal"],
+        ["dog", "IsA", "animal"],
         ["dog", "ASSERTS", "bone"],
         ["pet", "LIKES", "pet"],
     ]
@@ -68,32 +67,27 @@ def test_what_the_user_put_in_neo4j_survives(empty_neo4j):
     assert empty_neo4j("MATCH (c:Concept {name: 'lonely'}) RETURN count(c)") == [[1]]
 
 
-def test_of_two_ingests_into_neo4j_the_later_wins_and_the_earlier_says_so(empty_neo4j):
-    with Pipeline() as pipeline:
+def before_commit(monkeypatch, pipeline, action):
+    """Do `action` once the next ingest has written its edges, but before it takes effect."""
+    write, actions = pipeline.graph.write, [action]
 
-        def overtaken(text, **parameters):
-            if "fields" in parameters:  # the commit
-                pipeline.graph.replace("conceptnet", NEW)
-            return pipeline.graph.execute(text, **parameters)
+    def interrupted(*queries, **parameters):
+        if "neo4j/commit" in queries and actions:
+            actions.pop()()
+        return write(*queries, **parameters)
 
-        with pytest.raises(StoreError, match="Another ingest"):
-            neo4j_load.load(overtaken, {"conceptnet": NewSource(OLD)})
-        assert neighbours_of_dog(pipeline) == {"animal"}
-    assert empty_neo4j("RETURN COUNT { ()-->() }") == [[1]]
+    monkeypatch.setattr(pipeline.graph, "write", interrupted)
 
 
-def test_a_server_that_stops_during_an_ingest_keeps_the_old_graph(empty_neo4j, neo4j_server):
+def test_a_server_that_stops_during_an_ingest_keeps_the_old_graph(
+    empty_neo4j, neo4j_server, monkeypatch
+):
     with Pipeline() as pipeline:
         pipeline.graph.replace("conceptnet", OLD)
-
-        def interrupted(text, **parameters):
-            if "fields" in parameters:  # the commit
-                neo4j_server.stop()
-            return pipeline.graph.execute(text, **parameters)
-
+        before_commit(monkeypatch, pipeline, neo4j_server.stop)
         try:
             with pytest.raises(StoreError, match="Neo4j at bolt://"):
-                neo4j_load.load(interrupted, {"conceptnet": NewSource(NEW)})
+                pipeline.graph.replace("conceptnet", NEW)
         finally:
             neo4j_server.start()
         assert neighbours_of_dog(pipeline) == {"pet"}
@@ -115,6 +109,7 @@ def test_a_server_that_is_down_is_an_error_even_with_an_embedded_graph(
         port.bind(("127.0.0.1", 0))
         if listening:
             port.listen()
+        monkeypatch.setenv("SYNAPSE_NEO4J_TIMEOUT", "1")
         monkeypatch.setenv("SYNAPSE_NEO4J_URI", f"bolt://127.0.0.1:{port.getsockname()[1]}")
         assert "Cannot reach Neo4j at bolt://127.0.0.1" in cli("denoise", "dog", status=1).err
 

@@ -15,6 +15,10 @@ def described(pipeline):
     return {name: source[1:] for name, source in pipeline.graph.sources().items()}
 
 
+def loads(pipeline):
+    return [source.load for source in pipeline.graph.sources().values()]
+
+
 def test_the_offline_import_equals_an_ingest_and_overwrites_nothing(cli, tmp_path, monkeypatch):
     if reason := missing_tool():
         unavailable(reason)
@@ -40,7 +44,8 @@ def test_the_offline_import_equals_an_ingest_and_overwrites_nothing(cli, tmp_pat
                 assert described(imported) == sources
                 assert imported.denoise([WORDS]) == expected
                 cli("ingest", "edges.tsv")
-                assert imported.graph.execute("RETURN COUNT { ()-->() }")[0][0] == 8
+                counts = imported.graph.run("relations", loads=loads(imported))
+                assert sum(edges for _, edges in counts) == 8
         finally:
             server.terminate()
     assert "already has a database" in cli("neo4j", "--ingest", "edges.tsv", status=1).err

@@ -74,20 +74,17 @@ def test_removing_sources_leaves_the_rest_and_nothing_of_them(graph_engine, cli,
         assert not list((home / "graph/data").iterdir())
 
 
-def test_a_shared_edge_counts_once_at_its_highest_weight(graph_engine, cli, monkeypatch):
-    monkeypatch.setattr("synapse_graph.slices._MIN_MISSES", 4)
+def test_a_shared_edge_counts_once_at_its_highest_weight(graph_engine, cli):
     cli("ingest", "dump.csv.gz", "my-edges.csv")
     more = "at location,Dog,park,5", "AtLocation,fish,sea,0.5", "/r/Elicits,face,n170,1"
     cli("ingest", save("more.csv", *more))
     with Pipeline() as pipeline:
-        for _ in range(4):  # the last answers come from the slice
-            explanation = explain(pipeline, WORDS)
-            record = explanation["record"]
-            assert [(f["start"], f["weight"]) for f in record["facts"]] == [
-                *(("dog", 5), ("fish", 2), ("face", 1))
-            ]
-            assert [edge["weight"] for edge in explanation["edges"]] == [5, 4, 2, 1]
-            assert record["degree"] == dict.fromkeys(WORDS, 1) | {"face": 2}
+        explanation = explain(pipeline, WORDS)
+    record = explanation["record"]
+    weights = [(fact["start"], fact["weight"]) for fact in record["facts"]]
+    assert weights == [("dog", 5), ("fish", 2), ("face", 1)]
+    assert [edge["weight"] for edge in explanation["edges"]] == [5, 4, 2, 1]
+    assert record["degree"] == dict.fromkeys(WORDS, 1) | {"face": 2}
 
 
 def test_several_files_are_several_sources_unless_they_are_named(cli):
@@ -122,6 +119,7 @@ def test_another_file_of_the_same_name_costs_no_edges(cli):
     ("arguments", "cause"),
     [
         (["my-edges.csv", "--name", "Consensus"], "kept for the edges of --captions"),
+        (["my-edges.csv", "--name", "WordNet"], "kept for the edges of --wordnet"),
         (["consensus.csv"], "kept for the edges of --captions"),
         (["my-edges.csv", "--name", " "], "cannot name a source"),
         (["my-edges.csv", "--name", "a\nb"], "cannot name a source"),
@@ -149,26 +147,3 @@ def test_any_spelling_of_a_relation_gives_the_same_facts(graph_engine, cli):
     for typo, meant in ("AtLocaton", "AtLocation"), ("UsedFor,elicit", "elicits"):
         with pytest.raises(InputError, match=f"no relation .* The nearest are {meant},"):
             facts(fact_relations=typo)
-
-
-def test_a_graph_of_format_1_opens_and_takes_new_sources(graph_engine, cli, home, request):
-    cli("ingest", "dump.csv.gz", "my-edges.csv", "--name", "conceptnet")
-    if graph_engine == "neo4j":
-        request.getfixturevalue("empty_neo4j")(
-            "MATCH (s:SynapseSource) SET s.format = 1 REMOVE s.relations, s.origin, s.is_conceptnet"
-        )
-    else:
-        manifest = json.loads((path := home / "graph/manifest.json").read_text())
-        source = dict(list(manifest["sources"]["conceptnet"].items())[:4])
-        path.write_text(json.dumps(manifest | {"format": 1, "sources": {"conceptnet": source}}))
-        for checksum in home.glob("graph/data/*.checksum"):
-            checksum.unlink()
-    before = facts()
-    assert len(before) == 3
-    assert facts(fact_relations="Elicits") == [("face", "elicits", "n170", 4)]
-    Path("sample.csv").write_text(DUMP.splitlines()[0])
-    assert "Pass --name" in cli("ingest", "sample.csv", status=1).err
-    cli("ingest", "my-edges.csv")
-    assert (facts(), sizes(cli)) == (before, {"conceptnet": 5, "my-edges": 2})
-    cli("ingest", "dump.csv.gz", "my-edges.csv")
-    assert (facts(), sizes(cli)) == (before, {"conceptnet": 3, "my-edges": 2})

@@ -39,7 +39,7 @@ def test_browser_draws_names_and_relations(empty_neo4j, neo4j_server, sample, cl
         tab.get_by_test_id("editor-Run").click()
         expect(tab.get_by_test_id("frame")).to_have_count(frames + 1)
         frame = tab.get_by_test_id("frame").first
-        if text.count(";\n"):
+        if text.startswith(":param"):
             expect(frame.get_by_title("Status: success")).to_have_count(text.count(";"))
         return frame
 
@@ -71,7 +71,7 @@ def test_browsers_queries_read_every_source_and_a_shared_edge_once(empty_neo4j, 
     Path("a.csv").write_text("relation,start,end,weight\nPartOf,leaf,tree,2\nPartOf,tree,leaf,1")
     Path("b.csv").write_text("relation,start,end,weight\nPartOf,leaf,tree,4\nIsA,leaf,green,3")
     cli("ingest", "a.csv", "b.csv")
-    _, rows = paste(empty_neo4j, re.sub(r"// (:param .*)", r"\1;", query_text(query)))
+    _, rows = paste(empty_neo4j, re.sub(r"// (:param .*)", r"\1", query_text(query)))
     assert sorted(edge["weight"] for _, edge, _ in rows if edge) == [1, 3, 4]
 
 

@@ -1,10 +1,10 @@
-"""One Ladybug database, on disk or in memory: its schema, bulk load and queries."""
+"""One Ladybug database: its bulk load and queries."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from string import Template
 from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal, cast
@@ -14,15 +14,12 @@ import ladybug
 from synapse_common.errors import StoreError
 from synapse_common.subprocesses import write_in_subprocess
 from synapse_graph.queries import query_text
-from synapse_graph.store import EDGE_COLUMNS, Rows
+from synapse_graph.store import Rows
 
 if TYPE_CHECKING:
     import polars as pl
 
-_SCHEMA = """
-CREATE NODE TABLE Concept(name STRING PRIMARY KEY);
-CREATE REL TABLE ASSERTS(FROM Concept TO Concept, relation STRING, weight DOUBLE, load INT32)
-"""
+DRAFT_PREFIX = ".building-"
 _MAX_BYTES = 1 << 36  # address space to reserve: the default of 8 TiB fails under `ulimit -v`
 _WORDS_WORTH_THREADS = 500
 _BUILD_BYTES_PER_EDGE = 500
@@ -31,7 +28,7 @@ _BUILD_BYTES_PER_EDGE = 500
 class LadybugDatabase:
     """Closes when the last reference goes, so that a query in flight outlives a newer ingest."""
 
-    def __init__(self, path: Path | None = None, *, read_only: bool = False, memory: int = 1 << 31):
+    def __init__(self, path: Path, *, read_only: bool = False, memory: int = 1 << 31):
         self._database = ladybug.Database(
             path, read_only=read_only, buffer_pool_size=memory, max_db_size=_MAX_BYTES
         )
@@ -40,27 +37,16 @@ class LadybugDatabase:
         self._prepared: dict[str, ladybug.PreparedStatement] = {}
         self._serial_lock = Lock()
 
-    def load(self, tables: Mapping[str, Path]) -> None:
-        """Fill a new database from `table_files`."""
-        self._parallel.execute(_SCHEMA)
-        for table, file in tables.items():
-            literal = file.as_posix().replace("\\", "\\\\").replace("'", "\\'")
-            self._parallel.execute(f"COPY {table} FROM '{literal}'")
-        self._parallel.execute("CHECKPOINT")
+    def fill(self, query: str, file: Path, type_name: str) -> None:
+        """Ladybug takes neither a table's name nor a file's as a parameter."""
+        literal = file.as_posix().replace("\\", "\\\\").replace("'", "\\'")
+        text = Template(_without_comments(query))
+        self._parallel.execute(text.substitute(file=f"'{literal}'", type=f"`{type_name}`"))
 
     def run(self, query: str, **parameters: Any) -> Rows:
-        with self._result(query, parameters) as result:
-            return cast(Rows, result.get_all())
-
-    def edges(self, load: int) -> "pl.DataFrame":
-        with self._result("source_edges", {"loads": [load]}) as result:
-            edges = result.get_as_pl()
-        return edges.rename(dict(zip(edges.columns, EDGE_COLUMNS, strict=True)))
-
-    @contextmanager
-    def _result(self, query: str, parameters: dict[str, Any]) -> Iterator[ladybug.QueryResult]:
         try:
-            yield cast(ladybug.QueryResult, self._execute(_without_comments(query), parameters))
+            result = cast(ladybug.QueryResult, self._execute(_without_comments(query), parameters))
+            return cast(Rows, result.get_all())
         except RuntimeError as error:
             raise StoreError(f"The embedded graph could not run {query}.cypher: {error}") from error
 
@@ -84,31 +70,24 @@ class LadybugDatabase:
 
 
 def build_database(path: Path, concepts: "pl.Series", edges: "pl.DataFrame") -> None:
-    """Write a new database file of `edges` (start, end, relation, weight, load)."""
+    """Write a new database file of `edges`, as `with_loads` gives them."""
     memory = max(1 << 28, len(edges) * _BUILD_BYTES_PER_EDGE)
-    with table_files(concepts, edges, scratch=path.parent) as tables:
-        write_in_subprocess(_build, path.parent, path, memory, tables)
+    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as name:
+        folder, tables = Path(name), {"Concept": Path(name, "concepts.parquet")}
+        write_parquet(concepts.to_frame(), tables["Concept"], "uncompressed")
+        for (type_name,), rows in edges.group_by("type", maintain_order=True):
+            tables[type_name] = folder / f"{len(tables)}.parquet"
+            ordered = rows.select("start", "end", "relation", "weight", "load")
+            write_parquet(ordered, tables[type_name], "uncompressed")
+        write_in_subprocess(_build, folder, folder / path.name, memory, tables)
+        (folder / path.name).rename(path)
 
 
 def _build(path: Path, memory: int, tables: Mapping[str, Path], _batches: object) -> None:
     database = LadybugDatabase(path, memory=memory)
-    database.load(tables)
+    for table, file in tables.items():
+        database.fill("embedded/concepts" if table == "Concept" else "embedded/edges", file, table)
     database.close()
-
-
-@contextmanager
-def table_files(
-    concepts: "pl.Series", edges: "pl.DataFrame", scratch: Path | None = None
-) -> Iterator[dict[str, Path]]:
-    """A temporary Parquet file for each table of the schema."""
-    from polars import Int32
-
-    ordered = edges.select("start", "end", "relation", "weight", edges["load"].cast(Int32))
-    with TemporaryDirectory(dir=scratch) as folder:
-        files = {table: Path(folder, f"{table}.parquet") for table in ("Concept", "ASSERTS")}
-        write_parquet(concepts.to_frame(), files["Concept"], "uncompressed")
-        write_parquet(ordered, files["ASSERTS"], "uncompressed")
-        yield files
 
 
 def write_parquet(

@@ -6,6 +6,7 @@ as Parquet, from which the database is rebuilt. So where one copy is damaged, th
 """
 
 import json
+import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,10 +19,16 @@ from synapse_common.atomic import replacing, writing
 from synapse_common.checksums import is_damaged, is_sealed, seal, seal_path
 from synapse_common.errors import StoreError, require_format
 from synapse_common.messages import say
-from synapse_graph.embedded.database import LadybugDatabase, build_database, write_parquet
+from synapse_graph.embedded.database import (
+    DRAFT_PREFIX,
+    LadybugDatabase,
+    build_database,
+    write_parquet,
+)
 from synapse_graph.store import (
     EDGE_COLUMNS,
     FORMAT,
+    OUTDATED,
     GraphStore,
     NewSource,
     Rows,
@@ -38,11 +45,17 @@ if TYPE_CHECKING:
     import polars as pl
 
 _EDGES_WORTH_A_NOTICE = 500_000  # the engine reports no progress while it loads
+# Databases, checksums, and drafts. A name such as 2024.parquet is ours only if it has a checksum.
+_OUR_NAME = re.compile(
+    rf"(\d+|[0-9a-f]{{12}})\.lbug(\.checksum)?|\d+\.parquet\.checksum|{re.escape(DRAFT_PREFIX)}\w+"
+    r"|\.[0-9a-f]{8}\.\w+\.(lbug|parquet)(\.checksum)?"
+)
 
 
 class _Manifest(NamedTuple):
     database: str | None
     sources: dict[str, Source]
+    format: int = FORMAT
 
 
 class EmbeddedGraph(GraphStore):
@@ -62,10 +75,16 @@ class EmbeddedGraph(GraphStore):
         self, added: Mapping[str, NewSource], removed: Collection[str] = ()
     ) -> dict[str, Source]:
         with self._changing():
-            kept, lost = self._kept_edges(but={*added, *removed})
-            if lost:
-                raise self._damaged(f"the edges of {', '.join(lost)} cannot be read")
-            return self._build(kept, added)
+            return self._update(added, removed)
+
+    def unfinished(self) -> list[str]:
+        return [OUTDATED] if self._manifest().format < FORMAT else []
+
+    def tidy(self) -> None:
+        with self._changing():
+            if self.unfinished():  # or another process has done it meanwhile
+                say(f"Upgrading the graph in {self.location}, once...")
+                self._update({}, ())
 
     def repair(self) -> dict[str, Source]:
         """Rebuild from the sound copies. Drops and returns the sources that have none."""
@@ -95,11 +114,20 @@ class EmbeddedGraph(GraphStore):
         with writing(self._data.parent):
             self._data.mkdir(parents=True, exist_ok=True)
             with FileLock(self._data.with_name("ingest.lock")):
-                self._remove_unused_files()  # a killed ingest may hold the room that this needs
+                former = self._files(self._manifest())
+                self._remove_unused_files(former)  # a killed ingest may hold the room we need
                 try:
                     yield
                 finally:
-                    self._remove_unused_files()
+                    self._remove_unused_files(former)
+
+    def _update(
+        self, added: Mapping[str, NewSource], removed: Collection[str]
+    ) -> dict[str, Source]:
+        kept, lost = self._kept_edges(but={*added, *removed})
+        if lost:
+            raise self._damaged(f"the edges of {', '.join(lost)} cannot be read")
+        return self._build(kept, added)
 
     def _build(
         self, kept: Mapping[str, "pl.DataFrame"], added: Mapping[str, NewSource]
@@ -165,13 +193,15 @@ class EmbeddedGraph(GraphStore):
         return edges
 
     def _edges_in_database(self, source: Source) -> "pl.DataFrame | None":
+        import polars as pl
+
         if is_damaged(self._data / str(self._manifest().database), thorough=True):
             return None
         try:
-            edges = self._database().edges(source.load)
+            rows = self.run("source_edges", loads=[source.load])
         except StoreError:
             return None
-        return edges if len(edges) == source.edges else None
+        return pl.DataFrame(rows, EDGE_COLUMNS, orient="row") if len(rows) == source.edges else None
 
     def _manifest(self) -> _Manifest:
         try:
@@ -212,10 +242,12 @@ class EmbeddedGraph(GraphStore):
         database = [self._data / manifest.database] if manifest.database else []
         return [*database, *map(self._parquet, manifest.sources.values())]
 
-    def _remove_unused_files(self) -> None:
-        """Drop what older, failed and killed ingests left."""
+    def _remove_unused_files(self, former: list[Path]) -> None:
+        """Drop what older, failed and killed ingests left, and nothing of the user's."""
         used = self._files(self._manifest())
-        for path in set(self._data.iterdir()) - {*used, *map(seal_path, used)}:
+        ours = [path for path in self._data.iterdir() if _OUR_NAME.fullmatch(path.name)]
+        sealed = [path.with_suffix("") for path in ours if path.suffix == ".checksum"]
+        for path in sorted({*former, *sealed, *ours} - {*used, *map(seal_path, used)}):
             with suppress(OSError):  # Windows keeps a file that a reader has open
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
@@ -226,4 +258,4 @@ def _read_manifest(path: Path, *version: int) -> _Manifest:
     manifest = json.loads(path.read_bytes())
     require_format(f"The graph in {path.parent}", manifest["format"], FORMAT)
     sources = {name: Source(**fields) for name, fields in manifest["sources"].items()}
-    return _Manifest(manifest["database"], sources)
+    return _Manifest(manifest["database"], sources, manifest["format"])

@@ -1,29 +1,53 @@
 """The graph in a Neo4j server."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import neo4j
-from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
+from neo4j.exceptions import (
+    AuthError,
+    ConfigurationError,
+    CypherSyntaxError,
+    DriverError,
+    Neo4jError,
+)
 
 from synapse_common.errors import StoreError, require_format
+from synapse_common.messages import say
 from synapse_graph.queries import query_text
-from synapse_graph.store import FORMAT, GraphStore, NewSource, Rows, Source
+from synapse_graph.store import FORMAT, OUTDATED, GraphStore, NewSource, Rows, Source
 
-_CONNECT_SECONDS = 3
+_INTERRUPTED = (
+    "An ingest was interrupted, and left edges that your own queries may meet. "
+    "The next command that reads or writes the graph clears them."
+)
+_RUNNING = "An ingest is running. Until it ends, your own queries may meet old and new edges."
+_START_IT = ". Start it (`synapse neo4j`), or unset SYNAPSE_NEO4J_URI to use the embedded graph."
+_OVER_TLS = (
+    " over TLS. Check that it is up and that this machine trusts its certificate. "
+    "A self-signed one needs +ssc in place of +s, and a server without TLS needs neither."
+)
 
 
 class Neo4jGraph(GraphStore):
-    def __init__(self, uri: str, user: str, password: str | None, database: str = "neo4j") -> None:
+    def __init__(
+        self,
+        uri: str,
+        user: str,
+        password: str | None,
+        database: str | None = None,
+        timeout: float = 30,
+    ) -> None:
+        """Without `database`, the user's home database. `timeout` is for connecting, in seconds."""
         self._database = database
         self._user = user
         try:
             self._driver = neo4j.GraphDatabase.driver(
                 uri,
                 auth=None if password is None else (user, password),
-                connection_timeout=_CONNECT_SECONDS,
-                connection_acquisition_timeout=_CONNECT_SECONDS,
+                connection_timeout=timeout,
+                connection_acquisition_timeout=timeout,
                 liveness_check_timeout=1,  # so that a restarted server costs no failed query
                 telemetry_disabled=True,
                 notifications_min_severity="OFF",
@@ -38,18 +62,19 @@ class Neo4jGraph(GraphStore):
 
     def sources(self) -> dict[str, Source]:
         found = {}
-        for (node,) in self.execute("MATCH (source:SynapseSource) RETURN properties(source)"):
+        for (node,) in self.run("neo4j/sources"):
             require_format(f"The graph in Neo4j at {self.location}", node["format"], FORMAT)
             found[node["name"]] = Source(**{f: node[f] for f in Source._fields if f in node})
         return found
 
     def run(self, query: str, **parameters: Any) -> Rows:
-        return self.execute(query_text(query), **parameters)
+        with self._session(neo4j.READ_ACCESS) as session:
+            return list(session.run(query_text(query), parameters))
 
-    def execute(self, text: str, **parameters: Any) -> Rows:
-        """Run Cypher as one auto-commit transaction, which fails at once where others retry."""
-        with self._explained(), self._driver.session(database=self._database) as session:
-            return list(session.run(text, parameters))
+    def write(self, *queries: str, **parameters: Any) -> Rows:
+        """Run these files as one statement, which fails at once where others would retry."""
+        with self._session(neo4j.WRITE_ACCESS) as session:
+            return list(session.run("".join(map(query_text, queries)), parameters))
 
     def update(
         self, added: Mapping[str, NewSource], removed: Collection[str] = ()
@@ -57,13 +82,57 @@ class Neo4jGraph(GraphStore):
         from synapse_graph.neo4j.load import load
 
         self.sources()  # refuses a newer format
-        return load(self.execute, added, removed)
+        with self._locked():
+            return load(self, added, removed)
+
+    def unfinished(self) -> list[str]:
+        [(has_leftovers, outdated)] = self.run("neo4j/unfinished", format=FORMAT)
+        said = [_RUNNING if self._is_locked() else _INTERRUPTED] if has_leftovers else []
+        return [*said, OUTDATED] if outdated else said
+
+    def tidy(self) -> None:
+        if self.unfinished() != [_RUNNING]:  # an upgrade is waited for, as it moves edges
+            self.update({})
+
+    def ping(self) -> None:
+        """Fail if the server stays silent. It needs no query, so a busy one answers in time."""
+        with self._explained():
+            self._driver.verify_connectivity()
 
     def verify(self) -> bool:
         return True  # the files are the server's to look after
 
     def close(self) -> None:
         self._driver.close()
+
+    def _is_locked(self) -> bool:
+        return bool(self.write("neo4j/running"))  # in a cluster, only the writer knows
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """One ingest at a time. The server frees the lock of one that is killed."""
+        self.write("neo4j/constrain_ingest")
+        if self._is_locked():
+            say("Waiting for another ingest to end...")
+        with self._session(neo4j.WRITE_ACCESS) as session:
+            lock = session.begin_transaction({"synapse": "ingest"}, timeout=0)
+            try:
+                lock.run(query_text("neo4j/lock")).consume()
+                yield
+            finally:
+                with suppress(DriverError, Neo4jError):  # the server has ended it already
+                    lock.close()
+
+    @contextmanager
+    def _session(self, access: str) -> Iterator[neo4j.Session]:
+        in_order = self._driver.execute_query_bookmark_manager  # across a cluster's members
+        with (
+            self._explained(),
+            self._driver.session(
+                database=self._database, default_access_mode=access, bookmark_manager=in_order
+            ) as session,
+        ):
+            yield session
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -76,9 +145,9 @@ class Neo4jGraph(GraphStore):
             ) from error
         except Neo4jError as error:
             message = " ".join(str(error.message).split())
+            if isinstance(error, CypherSyntaxError):
+                message += " (SYNAPSE needs Neo4j 5.26 or later.)"
             raise StoreError(f"Neo4j at {self.location} answered: {message}") from error
         except (DriverError, ValueError) as error:
-            raise StoreError(
-                f"Cannot reach Neo4j at {self.location}. Start it (`synapse neo4j`), or unset "
-                "SYNAPSE_NEO4J_URI to use the embedded graph."
-            ) from error
+            advice = _OVER_TLS if self._driver.encrypted else _START_IT
+            raise StoreError(f"Cannot reach Neo4j at {self.location}{advice}") from error

@@ -23,7 +23,7 @@ def require_new(folder: Path) -> None:
 
 
 def import_sources(folder: Path, added: Mapping[str, NewSource]) -> None:
-    """Write what `neo4j_load` would. The database appears whole or not at all."""
+    """Write what `load` would. The database appears whole or not at all."""
     require_new(folder)
     sources, each = describe(added)
     concepts = union(each)
@@ -39,9 +39,10 @@ def import_sources(folder: Path, added: Mapping[str, NewSource]) -> None:
             pl.col("is_conceptnet").name.suffix(":boolean"),
             pl.lit(FORMAT).alias("format:long"),
         ),
-        "relationships=ASSERTS": edges.select(
+        "relationships": edges.select(
             pl.col("start").replace_strict(concepts, ids).alias(":START_ID"),
             pl.col("end").replace_strict(concepts, ids).alias(":END_ID"),
+            pl.col("type").alias(":TYPE"),
             "relation",
             pl.col("weight").alias("weight:double"),
             pl.col("load").alias("load:long"),

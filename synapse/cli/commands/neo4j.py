@@ -31,7 +31,6 @@ def neo4j(
     from synapse.settings import Settings
     from synapse_common.atomic import replacing
     from synapse_graph.neo4j.graph import Neo4jGraph
-    from synapse_graph.neo4j.load import create_schema
     from synapse_graph.neo4j.local import USER, LocalNeo4j
 
     if (files or name) and not ingest:
@@ -60,7 +59,7 @@ def neo4j(
     print(f"Starting Neo4j in {folder}", file=sys.stderr)
     with suppress(KeyboardInterrupt), LocalNeo4j(folder, password, bolt_port, http_port) as server:
         with closing(Neo4jGraph(server.uri, USER, password)) as graph:
-            create_schema(graph.execute)  # the importer makes no index
+            graph.update({})  # adds the constraint, which the importer does not, and tidies
             then = "" if graph.sources() else ", then run `synapse ingest` in another terminal"
         print(f"Neo4j Browser: {server.browser_url} (user {USER})", file=sys.stderr)
         print(f"Put these in .env{then}:", file=sys.stderr)

@@ -1,0 +1,1 @@
+CREATE CONSTRAINT synapse_concept IF NOT EXISTS FOR (c:Concept) REQUIRE c.name IS UNIQUE

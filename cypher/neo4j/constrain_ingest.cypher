@@ -1,0 +1,1 @@
+CREATE CONSTRAINT synapse_ingest IF NOT EXISTS FOR (i:SynapseIngest) REQUIRE i.id IS UNIQUE

@@ -1,0 +1,1 @@
+SHOW TRANSACTIONS YIELD metaData WHERE metaData.synapse = 'ingest'

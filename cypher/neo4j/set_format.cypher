@@ -1,0 +1,2 @@
+MATCH (source:SynapseSource {name: $name}) SET source += $fields
+RETURN COUNT { ()-[:ASSERTS]->() }

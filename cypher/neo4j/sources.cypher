@@ -1,0 +1,1 @@
+MATCH (source:SynapseSource) RETURN properties(source)
