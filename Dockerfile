@@ -1,7 +1,7 @@
 FROM python:3.12-slim-bookworm
 
 COPY . /source
-RUN pip install --no-cache-dir "/source[serve]" && rm -r /source
+RUN pip install --no-cache-dir "/source[qdrant,serve]" && rm -r /source
 
 RUN useradd --create-home synapse
 USER synapse

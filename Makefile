@@ -2,10 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check
+.PHONY: demo quick test check
 
 demo: .venv/core.done
 	$(BIN)/synapse demo
+
+quick: .venv/quick.done
+	$(BIN)/pytest --quick --numprocesses auto -rfE
 
 test: .venv/dev.done
 	$(BIN)/pytest
@@ -23,6 +26,6 @@ $(BIN)/uv:
 	$(BIN)/uv pip install --quiet --python .venv --editable .
 	@touch $@
 
-.venv/dev.done: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv --editable ".[dev]"
+.venv/quick.done .venv/dev.done: .venv/%.done: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --editable ".[$*]"
 	@touch $@

@@ -14,7 +14,7 @@ from synapse import sample as sample_files
 from synapse.cli import main
 from synapse_graph.neo4j.local import LocalNeo4j, missing_tool
 
-pytest_plugins = ["fixtures.frontends", "fixtures.indexes"]
+pytest_plugins = ["fixtures.frontends", "fixtures.indexes", "fixtures.wordnet", "fixtures.lanes"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
@@ -29,7 +29,7 @@ QUIET_CHROMIUM = [
 
 
 @pytest.fixture(scope="session")
-def data():
+def data(heavy):
     """The folder of real data."""
     if not DATA.is_dir():
         unavailable(f"No real data at {DATA}: set SYNAPSE_TEST_DATA.")
@@ -43,6 +43,7 @@ def home(tmp_path, monkeypatch):
         if name.startswith("SYNAPSE_") and not name.startswith("SYNAPSE_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SYNAPSE_WORDNET_URL", "none")  # no test fetches the real one
     monkeypatch.setenv("SYNAPSE_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
 
@@ -63,7 +64,7 @@ def cli(capfd):
 
 
 @pytest.fixture(scope="session")
-def neo4j_server(tmp_path_factory):
+def neo4j_server(heavy, tmp_path_factory):
     """A real Neo4j on free loopback ports."""
     if reason := missing_tool():
         unavailable(reason)
@@ -134,7 +135,7 @@ def hosted(request, stub):
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def chromium(heavy):
     from playwright.sync_api import expect, sync_playwright
 
     if not (program := shutil.which("chromium") or shutil.which("google-chrome")):

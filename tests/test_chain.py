@@ -44,6 +44,7 @@ def test_every_form_of_call_gives_the_commands_captions(decoder, trials, sample,
     assert chain.batch([]) == []
 
 
+@pytest.mark.hub("HuggingFaceTB/SmolLM2-135M-Instruct")
 def test_a_local_model_gives_one_caption_streamed_or_not(trials):
     chain = synapse.caption_chain("huggingface:HuggingFaceTB/SmolLM2-135M-Instruct")
     assert chain.invoke(trials[1]) in "".join(chain.stream(trials[1]))

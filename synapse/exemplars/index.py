@@ -7,7 +7,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from synapse.errors import InputError
+from synapse.errors import InputError, needs_extra
 from synapse.exemplars.catalog import Catalog, Query
 from synapse.exemplars.entries import GIVEN, Entry, latent_digest, unit_latent
 from synapse.exemplars.store import Change, ExemplarStore
@@ -139,7 +139,8 @@ def guarded(catalog: Catalog, trials: Sequence[Trial]) -> list[Query]:
 
 def _open_store(settings: Settings) -> ExemplarStore:
     if settings.qdrant_url:
-        from synapse.exemplars.server import ServerStore
+        with needs_extra("qdrant"):
+            from synapse.exemplars.server import ServerStore
 
         return ServerStore.connect(settings)
     from synapse.exemplars.embedded import EmbeddedStore

@@ -4,14 +4,16 @@ import asyncio
 
 import pytest
 
-from support import unavailable
 from synapse.decoders import load_decoder
 from synapse.decoders.chat import ReplyError, caption_of, load_chat_model
 from synapse.decoders.llm.settings import LLMSettings
 from synapse.errors import SynapseError
+from synapse.pipeline import Pipeline
 from synapse.records import Evidence
+from synapse.runs import decode_to_file, read_manifest
 
 NAME = "huggingface:HuggingFaceTB/SmolLM2-135M-Instruct"
+pytestmark = pytest.mark.hub(NAME.partition(":")[2])
 PROMPTS = [
     "What colour is grass?",
     "What is the capital of France, in one sentence?",
@@ -21,13 +23,10 @@ PROMPTS = [
 
 @pytest.fixture(scope="module")
 def decoder():
-    try:
-        import torch
+    import torch
 
-        torch.set_num_threads(1)  # quicker for so small a model on a busy machine
-        return load_decoder(NAME, None, LLMSettings(llm_temperature=0))
-    except (ImportError, SynapseError) as error:
-        unavailable(str(error))
+    torch.set_num_threads(1)  # quicker for so small a model on a busy machine
+    return load_decoder(NAME, None, LLMSettings(llm_temperature=0))
 
 
 @pytest.fixture
@@ -103,3 +102,22 @@ def test_bfloat16_is_used_only_when_asked_for(model):
     assert str(halved.network.dtype) == "torch.bfloat16"
     assert model.network.dtype.itemsize == 4 or model.network.device.type == "cuda"
     assert "Paris" in halved.invoke(PROMPTS[1]).text
+
+
+def test_the_manifest_names_the_revision(decoder, sample):
+    from huggingface_hub import scan_cache_dir
+
+    with Pipeline() as pipeline:
+        decode_to_file(pipeline, [["dog"]], "run.jsonl", decoder=decoder)
+    [cached] = (repo for repo in scan_cache_dir().repos if NAME.endswith(repo.repo_id))
+    assert read_manifest("run.jsonl")["decoder"]["revision"] == cached.refs["main"].commit_hash
+
+
+def test_your_own_prompt_is_answered_past_the_first_sentence(decoder):
+    short, whole = (Evidence(prompt=PROMPTS[1], own_prompt=own) for own in (False, True))
+    replies = dict(decoder.decode([short, whole]))
+    assert replies[1]["tokens"]["output"] > replies[0]["tokens"]["output"]
+
+
+def test_other_settings_share_the_weights(model):
+    assert load_chat_model(NAME, LLMSettings(llm_temperature=1)).network is model.network

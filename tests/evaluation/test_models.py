@@ -29,11 +29,13 @@ def bertscore():
     return BertScore(MODEL, layer=4)
 
 
+@pytest.mark.hub(MODEL)
 def test_bertscore_is_the_librarys(bertscore):
     *_, expected = bert_score.score(*map(list, zip(*PAIRS, strict=True)), MODEL, num_layers=4)
     assert [f1 for (f1,) in bertscore(PAIRS)] == pytest.approx(expected.tolist(), abs=1e-5)
 
 
+@pytest.mark.hub(MODEL)
 def test_bertscore_depends_on_neither_order_nor_batch(bertscore):
     together = bertscore(PAIRS)
     assert bertscore(PAIRS[::-1])[::-1] == together
@@ -41,10 +43,12 @@ def test_bertscore_depends_on_neither_order_nor_batch(bertscore):
         assert bertscore([pair])[0] == pytest.approx(score, abs=1e-6)
 
 
+@pytest.mark.hub(MODEL)
 def test_bertscore_takes_a_text_longer_than_the_model(bertscore):
     assert 0 < bertscore([("dog " * 600, "A dog.")])[0][0] < 1
 
 
+@pytest.mark.hub(MODEL)
 def test_results_name_the_model(records):
     summary = evaluate(records, metrics="bertscore", bertscore_model=MODEL).summary
     assert summary["by_subject"]["1"]["metrics"]["bertscore"] == pytest.approx(100, abs=1e-3)

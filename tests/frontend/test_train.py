@@ -40,6 +40,7 @@ def test_the_vocabulary_is_lemmas_of_nouns_verbs_and_adjectives():
         choose_words(captions, 2)
 
 
+@pytest.mark.hub("sentence-transformers/all-MiniLM-L6-v2")
 def test_a_real_text_model_puts_like_words_together():
     texts = ["dog", "a very small young puppy", "bicycle", "dog"]
     vectors = embed_texts(texts, "sentence-transformers/all-MiniLM-L6-v2")

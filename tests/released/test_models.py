@@ -20,12 +20,7 @@ def released(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("name", "source"),
-    [
-        ("refiner", "latent"),
-        pytest.param("eegnet", "eeg", marks=pytest.mark.torch),
-        pytest.param("channelnet", "eeg", marks=pytest.mark.torch),
-    ],
+    ("name", "source"), [("refiner", "latent"), ("eegnet", "eeg"), ("channelnet", "eeg")]
 )
 def test_a_front_end_gives_the_same_outputs(released, name, source):
     made = load_frontend(released / name).apply(read_trials(released / f"{source}.npz"))
@@ -46,7 +41,6 @@ def test_evaluate_calls_its_provenance_unknown(released, cli, sample):
     assert json.loads(cli("evaluate", "run.jsonl", "--json").out)["frontend"]["trials"] is None
 
 
-@pytest.mark.torch
 def test_a_symbol_model_gives_the_same_vectors(released, tmp_path):
     from synapse.symbol.data.datasets import Dataset
     from synapse.symbol.data.planted import write_planted

@@ -18,6 +18,8 @@ from synapse.symbol.data.datasets import Dataset
 from synapse.symbol.exemplars import SymbolExemplars
 from synapse.trial_files import read_trials
 
+pytestmark = pytest.mark.hub("sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small")
+
 SMALL = ["--set", "width=32", "--set", "hidden=64", "--set", "learning_rate=0.01"]
 
 
