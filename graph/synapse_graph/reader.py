@@ -8,6 +8,7 @@ from synapse_common.errors import StoreError, SynapseError
 from synapse_common.messages import say
 from synapse_graph.relations import match_relations
 from synapse_graph.store import CONSENSUS, READ_ON_REQUEST, Edge, GraphStore, Rows, Source
+from synapse_graph.taxonomy import Taxonomy
 
 T = TypeVar("T")
 Trials = Sequence[Sequence[str]]  # each trial's distinct concept names, best first
@@ -96,15 +97,26 @@ class GraphReader:
         self._sources: dict[str, Source] | None = None
 
     def read(self, ask: Callable[[Snapshot], T], consensus: bool, min_weight: float) -> T:
-        """Return `ask(snapshot)`, asking again if an ingest took effect since the last read.
+        """Return `ask(snapshot)`, for the sources that equations 2-4 read."""
+
+        def of_sources(sources: Mapping[str, Source]) -> T:
+            selected = self._select(sources, consensus)
+            return ask(Snapshot(self.store.run, sources, selected, float(min_weight)))
+
+        return self._consistently(of_sources)
+
+    def read_kinds(self, ask: Callable[[Taxonomy], T]) -> T:
+        return self._consistently(lambda sources: ask(Taxonomy(self.store.run, sources)))
+
+    def _consistently(self, ask: Callable[[Mapping[str, Source]], T]) -> T:
+        """Ask again if an ingest took effect since the last read.
 
         A load never returns once it is replaced, so one check afterwards covers the whole read.
         """
         sources = self._open() if self._sources is None else self._sources
         while True:
             try:
-                selected = self._select(sources, consensus)
-                answer = ask(Snapshot(self.store.run, sources, selected, float(min_weight)))
+                answer = ask(sources)
             except SynapseError:
                 if self._is_current(sources):
                     raise

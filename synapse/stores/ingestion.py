@@ -1,4 +1,4 @@
-"""ConceptNet, or a user's own edges, into the graph store that the settings select."""
+"""ConceptNet, WordNet or a user's own edges, into the graph store that the settings select."""
 
 import re
 from collections import defaultdict
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from synapse.errors import InputError
+from synapse.errors import InputError, SynapseError
 from synapse.settings import Settings, SynapseSettings
 from synapse.stores.graph import open_graph
 from synapse_common.messages import say
@@ -18,6 +18,7 @@ from synapse_graph.store import (
     CONCEPTNET,
     CONSENSUS,
     READ_ON_REQUEST,
+    WORDNET,
     NewSource,
     Source,
     fingerprint,
@@ -25,16 +26,20 @@ from synapse_graph.store import (
 )
 from synapse_ingest.conceptnet import download
 from synapse_ingest.conceptnet.edges import EdgeFile, Report, merge_files, read_file
+from synapse_ingest.downloads import download as fetch
+from synapse_ingest.wordnet import edges as wordnet
 
 _MAX_NAME_LENGTH = 255
 _SUFFIXES = re.compile(r"(?i)(?<=.)(\.(csv|tsv|txt|parquet))?(\.gz)?$")
 
 
 class DownloadSettings(SynapseSettings):
-    """Where ConceptNet is fetched from. Set them for a mirror."""
+    """Where ConceptNet and WordNet are fetched from. Set them for a mirror."""
 
     conceptnet_url: str = download.URL
     conceptnet_sha256: str = Field(download.SHA256, pattern="^[0-9a-fA-F]{64}$")
+    wordnet_url: str = wordnet.URL
+    wordnet_sha256: str = Field(wordnet.SHA256, pattern="^[0-9a-fA-F]{64}$")
 
 
 class Ingested(NamedTuple):
@@ -51,6 +56,14 @@ def ingest_edges(
         added, report = _read_sources(settings, paths, name, present)
         graph.update(added)
     return Ingested(report, _notes(added, present))
+
+
+def ingest_wordnet(settings: Settings, path: Path | None = None) -> list[str]:
+    """Add or replace WordNet, from a folder of its database files or else by download."""
+    with closing(open_graph(settings)) as graph:
+        present = graph.sources()
+        graph.update(added := {WORDNET: _wordnet(settings, path)})
+    return _notes(added, present)
 
 
 def import_into_new_neo4j(
@@ -110,14 +123,27 @@ def _read_sources(
     for source in list(files):
         group = files.pop(source)  # so that the unmerged edges are freed
         is_conceptnet = not paths or any(file.is_conceptnet for file in group)
-        added[source] = NewSource(merge_files(group, known, report), _origin(group), is_conceptnet)
+        added[source] = NewSource(
+            merge_files(group, known, report), _origin([file.path for file in group]), is_conceptnet
+        )
         if name is None and source in present:
             _refuse_another_file(source, present[source], added[source])
+    if not paths:
+        try:
+            added[WORDNET] = _wordnet(settings, None)
+        except SynapseError as error:
+            say(f"ConceptNet is loaded without WordNet, which only claims of kinds need. {error}")
     return added, report
 
 
-def _origin(files: Sequence[EdgeFile]) -> str:
-    paths = ", ".join(sorted({str(file.path.resolve()) for file in files}))
+def _wordnet(settings: Settings, path: Path | None) -> NewSource:
+    mirror, folder = DownloadSettings.load(), settings.home / "downloads"
+    path = path or fetch(wordnet.ARCHIVE, mirror.wordnet_url, mirror.wordnet_sha256, folder)
+    return NewSource(wordnet.read_wordnet(path), _origin([path]))
+
+
+def _origin(files: Sequence[Path]) -> str:
+    paths = ", ".join(sorted({str(file.resolve()) for file in files}))
     return "".join(character if character.isprintable() else "?" for character in paths)
 
 
@@ -163,10 +189,12 @@ def _notes(added: Mapping[str, NewSource], present: Mapping[str, Source]) -> lis
     ]
     if others := sorted(present.keys() - added.keys()):
         notes.append(f"Other sources, unchanged: {', '.join(others)}.")
-    return [*notes, download.CREDIT] if holds_conceptnet(added) else notes
+    return (
+        notes + [download.CREDIT] * holds_conceptnet(added) + [wordnet.CREDIT] * (WORDNET in added)
+    )
 
 
 def _official_dump(settings: Settings) -> Path:
     source = DownloadSettings.load()
     folder = settings.home / "downloads"
-    return download.download(source.conceptnet_url, source.conceptnet_sha256, folder)
+    return fetch(download.DUMP, source.conceptnet_url, source.conceptnet_sha256, folder)

@@ -1,6 +1,8 @@
 import gzip
 import hashlib
+import os
 import socket
+import tarfile
 import threading
 from contextlib import closing
 from functools import partial
@@ -115,3 +117,27 @@ def test_captions_and_conceptnet_leave_each_other_alone(cli):
     assert sources()["conceptnet"] == conceptnet
     assert sources()["consensus"].edges > 0
     assert "either" in cli("ingest", "dump", "--captions", "captions.csv", status=1).err
+
+
+def test_a_bare_ingest_adds_wordnet_if_it_can(cli, mirror, monkeypatch, wordnet_folder):
+    assert "ConceptNet is loaded without WordNet" in cli("ingest").err
+    assert list(sources()) == ["conceptnet"]
+
+    with tarfile.open(archive := mirror.with_name("wordnet"), "w:gz", compresslevel=1) as packed:
+        for name in ("index.noun", "data.noun"):
+            packed.add(wordnet_folder / name, f"WordNet-3.0/dict/{name}")
+    url = os.environ["SYNAPSE_CONCEPTNET_URL"].replace("dump", "wordnet")
+    monkeypatch.setenv("SYNAPSE_WORDNET_URL", url)
+    assert "SHA-256" in cli("ingest", "--wordnet", status=1).err
+    monkeypatch.setenv("SYNAPSE_WORDNET_SHA256", hashlib.sha256(archive.read_bytes()).hexdigest())
+    assert "Princeton" in cli("ingest").err
+    assert sources()["wordnet"].edges > 200_000
+
+
+def test_what_is_not_wordnet_is_refused(cli, wordnet_folder, tmp_path):
+    assert "does not hold WordNet" in cli("ingest", "--wordnet", tmp_path, status=1).err
+    for name in ("index.noun", "data.noun"):
+        (tmp_path / name).write_bytes((wordnet_folder / name).read_bytes()[:100_000])
+    assert "cut short" in cli("ingest", "--wordnet", tmp_path, status=1).err
+    assert "either --name" in cli("ingest", "--wordnet", "--name", "x", status=1).err
+    assert not sources()

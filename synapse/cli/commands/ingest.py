@@ -22,10 +22,15 @@ def ingest(
         list[Path] | None,
         Argument(
             metavar="[FILE]...",
-            help="The official dump, edge lists, or Parquet. None: download ConceptNet 5.7.",
+            help="The official dump, edge lists, or Parquet. None: download ConceptNet 5.7 and "
+            "WordNet 3.0.",
         ),
     ] = None,
     name: Name = None,
+    wordnet: Annotated[
+        bool,
+        Option("--wordnet", help="Load WordNet's nouns, from the folder FILE or else by download."),
+    ] = False,
     remove: Annotated[
         list[str] | None, Option(metavar="NAME", help="Drop this source from the graph.")
     ] = None,
@@ -42,7 +47,8 @@ def ingest(
     from synapse_common.messages import say
 
     jobs = {
-        "FILE" if files else "--name": files or name is not None,
+        "--name" if wordnet or not files else "FILE": name is not None or (files and not wordnet),
+        "--wordnet": wordnet,
         **{"--remove": remove, "--repair": repair, "--captions": captions},
     }
     if len(asked := [job for job, given in jobs.items() if given]) > 1:
@@ -50,6 +56,12 @@ def ingest(
     settings = Settings.load()
     if captions:
         _ingest_captions(settings, captions, concepts)
+    elif wordnet:
+        from synapse.stores.ingestion import ingest_wordnet
+
+        if files and len(files) > 1:
+            raise InputError("--wordnet takes one folder. Ingest other files by themselves.")
+        print("\n".join(ingest_wordnet(settings, files[0] if files else None)))
     elif remove:
         from synapse.stores.ingestion import remove_sources
 

@@ -1,0 +1,1 @@
+"""From WordNet to the senses of nouns and their kinds."""
