@@ -7,8 +7,8 @@ from zlib import crc32
 
 import numpy as np
 
-from synapse.decoders.consensus.naming import names
 from synapse.exemplars.catalog import Catalog
+from synapse.keywords.naming import names
 from synapse.keywords.text import STOPWORDS, content_words, lemma, words
 
 _NONE = np.empty(0, np.intp)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from synapse.decoders.consensus.naming import head_of, is_backdrop, names, setting_of, subject_for
 from synapse.decoders.consensus.pool import VisiblePool
 from synapse.exemplars.catalog import Hit
+from synapse.keywords.naming import head_of, is_backdrop, names, setting_of, subject_for
 from synapse.keywords.text import content_words
 from synapse.records import Evidence
 

@@ -1,4 +1,4 @@
-"""Just enough English to name a thing that the indexed captions hardly show, and to place it."""
+"""Just enough English to name a thing, and to place it."""
 
 import re
 from functools import lru_cache

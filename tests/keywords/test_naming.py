@@ -1,6 +1,6 @@
 import pytest
 
-from synapse.decoders.consensus.naming import head_of, setting_of, subject_for
+from synapse.keywords.naming import head_of, setting_of, subject_for
 
 
 @pytest.mark.parametrize(
