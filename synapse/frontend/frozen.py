@@ -63,6 +63,11 @@ class Frontend:
             "trials": training and {part: len(training[part]) for part in ("train", "validation")},
         }
 
+    @property
+    def classes(self) -> list[str]:
+        """The labels that the encoder can give."""
+        return list(self.config["encoder"]["classes"]) if self.signal else []
+
     @cached_property
     def encoder_id(self) -> str | None:
         """Names all that turns EEG into a latent, so a new refiner alone leaves it as it was."""

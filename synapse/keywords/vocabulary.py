@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -48,6 +49,12 @@ class Vocabulary:
                 f"`vector` (numbers), and it holds {', '.join(arrays)}."
             ) from error
         return cls(words.ravel().tolist(), vectors, sha256)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names the words and vectors, whichever file holds them."""
+        content = "\n".join(self.words).encode() + self.vectors.tobytes()
+        return hashlib.sha256(content).hexdigest()[:16]
 
     def with_centring(self, latent_mean: np.ndarray) -> Self:
         """Equation 1 without what all words, and all unit latents, have in common."""

@@ -42,6 +42,12 @@ class Trial:
     seen_in_training: bool | None = None
     stimulus_in_training: bool | None = None
 
+    members: "tuple[Trial, ...]" = ()  # the trials of which `Pipeline.pool` made this one
+
+    @property
+    def pooled(self) -> int | None:
+        return len(self.members) or None
+
     @property
     def recording(self) -> str | None:
         """The extra field of that name, in any letter case."""
@@ -68,7 +74,7 @@ def as_trial(value: TrialLike) -> Trial:
     if all(fields.get(name) is None for name in _CONTENT):
         found = f" It has: {', '.join(extra):.200}." if extra else ""
         raise InputError(f"a trial needs eeg, latent, keywords or label.{found}")
-    return Trial(**fields, extra=extra)
+    return Trial(**fields, extra=extra, members=value.members if isinstance(value, Trial) else ())
 
 
 def _as_mapping(value: Any) -> Mapping[Any, Any]:

@@ -1,0 +1,3 @@
+"""Saying only what the signal supports: probabilities, and the claim that they allow."""
+
+CALIBRATION_FILE = "calibration.json"  # in a front end's folder
