@@ -1,160 +1,253 @@
-"""The pipeline as LangChain Runnables."""
+"""The stages and the decoder as LangChain Runnables."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from functools import reduce
-from operator import add
-from typing import Any, Generic, TypeVar
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, NamedTuple, Self
 
-from langchain_core.language_models import LanguageModelLike
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.output_parsers import BaseTransformOutputParser
-from langchain_core.outputs import ChatGeneration, Generation
-from langchain_core.prompts import BasePromptTemplate, ChatPromptTemplate
-from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import run_in_executor
+from langchain_core.language_models import BaseChatModel, LanguageModelLike
+from langchain_core.prompts import BasePromptTemplate
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig, RunnableSequence
+from langchain_core.runnables.retry import RunnableRetry
 
-from synapse.decoders import is_consensus
-from synapse.decoders.llm.replies import caption_of
-from synapse.errors import InputError
+from synapse import stages
+from synapse.decoders import CONSENSUS
+from synapse.decoders.base import isolate_errors
+from synapse.decoders.llm.replies import ReplyError
+from synapse.decoders.llm.settings import LLMSettings
+from synapse.decoders.waiting import Waiter, cancellable, current_waiter
+from synapse.errors import InputError, SynapseError
 from synapse.pipeline import Pipeline
-from synapse.prompt import TEMPLATE, prompt_variables
-from synapse.records import Evidence
+from synapse.prompt import prompt_variables
 from synapse.settings import Settings
+from synapse.stages import State
 from synapse.trials import TrialLike
+from synapse.trials.schema import TrialFields
 
-T = TypeVar("T")
-Configs = RunnableConfig | list[RunnableConfig] | None
+Config = RunnableConfig | None
+Configs = RunnableConfig | Sequence[RunnableConfig] | None
+Work = Callable[[Pipeline, list[Any], list[RunnableConfig]], Sequence[Any]]
+
+_SETTINGS = {*Settings.model_fields, *LLMSettings.model_fields}
+_SECRETS = {"llm_api_key", "llm_base_url", "neo4j_password", "qdrant_api_key"}
 
 
 def caption_chain(
     model: str | LanguageModelLike | None = None,
     *,
     prompt: str | BasePromptTemplate[Any] | None = None,
+    pipeline: Pipeline | None = None,
     **settings: Any,
-) -> Runnable[TrialLike, str]:
+) -> "Chain":
     """A Runnable from a trial, or a list of keywords, to its caption.
 
-    `model` is a chat model, ``provider:model`` or ``consensus``; by default, the `decoder` setting.
-    `prompt` is a template over the variables that `streams` gives. `settings` are the fields of
-    `Settings`, such as ``vocabulary="words.npz"`` or ``without=["facts"]``.
+    Args:
+        model: ``consensus``, ``provider:model`` or a chat model. `decoder` is another name for it.
+        prompt: A template over the variables that `streams` gives. The reply is then kept whole.
+        pipeline: Gives the default settings and the open stores. It stays yours to close.
+        **settings: Any setting, such as ``without=["facts"]`` or ``llm_temperature=0``. A call can
+            change them with keyword arguments, ``bind`` or ``configurable``.
+
+    Raises:
+        SynapseError: A setting, the prompt or the model cannot be used.
+
+    Example:
+        >>> with caption_chain("openai:MODEL") as chain:
+        ...     chain.invoke(["dog", "grass", "piano"], protected=2)
     """
-    pipeline = Pipeline(
-        Settings.load(decoder=model if isinstance(model, str) else None, **settings)
-    )
-    if model is None or isinstance(model, str):
-        if is_consensus(pipeline.settings.decoder):
-            return _consensus(pipeline, prompt)
-        from synapse.decoders.chat import load_chat_model
-
-        model = load_chat_model(pipeline.settings.decoder)
-    return _streams(pipeline) | _template(prompt) | model | CaptionParser()
+    if model is not None and settings.get("decoder") is not None:
+        raise InputError("model and decoder are two names for one argument. Give only one.")
+    settings |= {"prompt": prompt} if model is None else {"prompt": prompt, "decoder": model}
+    chain = _chain("caption_chain", _DecoderStage("decoder", _captions), str, pipeline, settings)
+    _ = chain.pipeline.decoder  # what would fail at the first call fails now
+    return chain
 
 
-def streams(**settings: Any) -> Runnable[TrialLike, dict[str, str]]:
+def streams(*, pipeline: Pipeline | None = None, **settings: Any) -> "Chain":
     """A Runnable from a trial to prompt variables, to put in front of a chain of your own.
 
     They are `keywords`, `facts`, `exemplars` and `label` (each empty when off), `evidence` (those
     that are not empty, under headings) and `rules`.
+
+    Args:
+        pipeline: Gives the default settings and the open stores. It stays yours to close.
+        **settings: As for `caption_chain`.
+
+    Raises:
+        InputError: A setting cannot be used.
     """
-    return _streams(Pipeline(Settings.load(**settings)))
+    return _chain("streams", _Stage("variables", _variables), dict[str, str], pipeline, settings)
 
 
-class EvidenceRunnable(Runnable[TrialLike, T], Generic[T]):
-    """Gathers evidence and applies `finish` to it. A batch takes one pass through the stores."""
+class Chain(RunnableBinding[TrialLike, Any]):
+    """A sequence of named stages. Close it, or use it in a `with` block, to close its stores."""
 
-    def __init__(self, pipeline: Pipeline, finish: Callable[[list[Evidence]], list[T]]) -> None:
-        self._pipeline = pipeline
-        self._finish = finish
+    @property
+    def pipeline(self) -> Pipeline:
+        first: _Stage = self.first
+        return first.pipeline
 
-    def invoke(self, input: TrialLike, config: RunnableConfig | None = None, **_: Any) -> T:
-        return self._call_with_config(lambda trial: self._all([trial])[0], input, config)
+    def close(self) -> None:
+        if self.first.owns_pipeline:
+            self.pipeline.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def with_retry(self, **options: Any) -> Runnable[TrialLike, Any]:
+        retrying: Any = Runnable.with_retry(self, **options)
+        return _RetryEach(**dict(retrying))
+
+    def _merge_configs(self, *configs: Config) -> RunnableConfig:
+        config = super()._merge_configs(*configs)
+        names = config.get("configurable", {}).keys()
+        if secret := names & _SECRETS:
+            raise InputError(f"Traces show `configurable`, so give {min(secret)} as an argument.")
+        # In a larger chain, or with a model that may be configurable, a name may be another's.
+        nested = getattr(config.get("callbacks"), "parent_run_id", None)
+        if not nested and isinstance(self.pipeline.own.get("decoder"), BaseChatModel | None):
+            self.pipeline.replace(**dict.fromkeys(names - _SETTINGS, ""))
+        return config
+
+
+class _RetryEach(RunnableRetry[TrialLike, Any]):
+    """LangChain's own retry of a batch can hand one input another's answer."""
+
+    batch = Runnable.batch
+    abatch = Runnable.abatch
+
+
+class _Passed(NamedTuple):
+    """What a stage hands to the next."""
+
+    pipeline: Pipeline  # with the settings of this call
+    state: State
+
+
+class _Stage(Runnable[Any, Any]):
+    """One span of a trace. The trials of a batch that share their settings take it together."""
+
+    pipeline: Pipeline  # only the first stage has one, and applies a call's settings to it
+    owns_pipeline = False
+
+    def __init__(self, name: str, work: Work) -> None:
+        self.name, self._work = name, work
+
+    def invoke(self, input: Any, config: Config = None, **settings: Any) -> Any:
+        return self.batch([input], config, **settings)[0]
+
+    async def ainvoke(self, input: Any, config: Config = None, **settings: Any) -> Any:
+        return await cancellable(partial(self.invoke, input, config, **settings))
+
+    async def abatch(self, inputs: list[Any], config: Configs = None, **options: Any) -> list[Any]:
+        return await cancellable(partial(self.batch, inputs, config, **options))
 
     def batch(
-        self,
-        inputs: list[TrialLike],
-        config: Configs = None,
-        *,
-        return_exceptions: bool = False,
-        **_: Any,
-    ) -> list[T]:
-        run: Any = self._each if return_exceptions else self._all
-        return self._batch_with_config(run, inputs, config, return_exceptions=return_exceptions)
+        self, inputs: list[Any], config: Any = None, *, return_exceptions: bool = False, **call: Any
+    ) -> list[Any]:
+        outputs: list[Any] = [None] * len(inputs)
 
-    async def abatch(self, inputs: list[TrialLike], config: Configs = None, **kw: Any) -> list[T]:
-        return await run_in_executor(None, self.batch, inputs, config, **kw)
+        def traced(_: list[Any], config: list[RunnableConfig]) -> list[Any]:
+            keys = [
+                given.pipeline if isinstance(given, _Passed) else _settings_in(each) | call
+                for given, each in zip(inputs, config, strict=True)
+            ]
+            todo = list(range(len(inputs)))
+            while todo:
+                key = keys[todo[0]]
+                rows, todo = (
+                    [n for n in todo if keys[n] == key],
+                    [n for n in todo if keys[n] != key],
+                )
+                results = self._run(key, [inputs[n] for n in rows], [config[n] for n in rows])
+                for row, result in zip(rows, results, strict=True):
+                    outputs[row] = result
+            return list(map(_shown, outputs))
 
-    def _all(self, trials: Sequence[TrialLike]) -> list[T]:
-        return self._finish([evidence for _, evidence in self._pipeline.gather(trials)])
-
-    def _each(self, trials: Sequence[TrialLike]) -> Sequence[T | InputError]:
-        """Halve a batch until each bad trial stands alone, so that it fails no other."""
-        try:
-            return self._all(trials)
-        except InputError as error:
-            half = len(trials) // 2
-            return [*self._each(trials[:half]), *self._each(trials[half:])] if half else [error]
-
-
-class CaptionParser(BaseTransformOutputParser[str]):
-    """The caption in a reply. One that is blocked, empty or cut off raises, streamed or not.
-
-    A stream passes the model's text on as it arrives, so quotes or a lead-in are not removed.
-    """
-
-    def parse(self, text: str) -> str:
-        return caption_of(AIMessage(text))
-
-    def parse_result(self, result: list[Generation], *, partial: bool = False) -> str:
-        reply = result[0]
-        if isinstance(reply, ChatGeneration):
-            return caption_of(reply.message)
-        return self.parse(reply.text)
-
-    def _transform(self, input: Iterator[str | BaseMessage]) -> Iterator[str]:
-        pieces = []
-        for piece in input:
-            pieces.append(piece)
-            yield _text(piece)
-        _check_whole(pieces)
-
-    async def _atransform(self, input: AsyncIterator[str | BaseMessage]) -> AsyncIterator[str]:
-        pieces = []
-        async for piece in input:
-            pieces.append(piece)
-            yield _text(piece)
-        _check_whole(pieces)
-
-
-def _text(piece: str | BaseMessage) -> str:
-    return piece if isinstance(piece, str) else str(piece.text)
-
-
-def _check_whole(pieces: list[Any]) -> None:
-    whole = reduce(add, pieces) if pieces else ""
-    caption_of(AIMessage(whole) if isinstance(whole, str) else whole)
-
-
-def _streams(pipeline: Pipeline) -> EvidenceRunnable[dict[str, str]]:
-    return EvidenceRunnable(
-        pipeline, lambda found: [prompt_variables(e, pipeline.settings) for e in found]
-    )
-
-
-def _consensus(pipeline: Pipeline, prompt: object) -> EvidenceRunnable[str]:
-    from synapse.decoders.consensus import ConsensusDecoder
-
-    if prompt is not None:
-        raise InputError("The consensus decoder reads no prompt. Name a chat model as well.")
-    return EvidenceRunnable(pipeline, ConsensusDecoder(pipeline.index).captions)
-
-
-def _template(prompt: str | BasePromptTemplate[Any] | None) -> BasePromptTemplate[Any]:
-    if not isinstance(prompt, BasePromptTemplate):
-        prompt = ChatPromptTemplate.from_template(prompt or TEMPLATE)
-    offered = prompt_variables(Evidence(), Settings.model_construct())
-    if unknown := set(prompt.input_variables) - offered.keys():
-        raise InputError(
-            f"The prompt uses {{{min(unknown)}}}, but the variables are {', '.join(offered)}. "
-            "Double any brace that is meant as text."
+        run: Any = traced
+        shown = self._batch_with_config(
+            run, list(map(_shown, inputs)), config, return_exceptions=return_exceptions
         )
-    return prompt
+        return [
+            s if isinstance(s, BaseException) else o for s, o in zip(shown, outputs, strict=True)
+        ]
+
+    def _run(self, key: Any, inputs: list[Any], configs: list[RunnableConfig]) -> list[Any]:
+        try:
+            pipeline = key if isinstance(key, Pipeline) else self.pipeline.replace(**key)
+            given = [each.state if isinstance(each, _Passed) else each for each in inputs]
+            results = self._work(pipeline, given, configs)
+        except SynapseError as error:
+            return [error] * len(inputs)
+        return [_Passed(pipeline, each) if isinstance(each, State) else each for each in results]
+
+
+class _DecoderStage(_Stage):
+    """A stream passes the model's text on as it arrives, so quotes or a lead-in stay in it."""
+
+    def stream(self, input: Any, config: Config = None, **_: Any) -> Iterator[Any]:
+        pieces: SimpleQueue[Any] = SimpleQueue()
+        with Waiter(on_piece=pieces.put) as waiter:
+            whole = waiter.start(partial(self.invoke, input, config))
+            whole.add_done_callback(pieces.put)
+            while (piece := pieces.get()) is not whole:
+                yield piece
+        reply = whole.result()
+        if not waiter.streamed:
+            yield reply
+
+    async def astream(self, input: Any, config: Config = None, **_: Any) -> AsyncIterator[Any]:
+        pieces: asyncio.Queue[Any] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+        with Waiter(loop, lambda p: loop.call_soon_threadsafe(pieces.put_nowait, p)) as waiter:
+            whole = asyncio.wrap_future(waiter.start(partial(self.invoke, input, config)))
+            whole.add_done_callback(pieces.put_nowait)
+            try:
+                while (piece := await pieces.get()) is not whole:
+                    yield piece
+            finally:
+                whole.cancel()
+        reply = whole.result()
+        if not waiter.streamed:
+            yield reply
+
+
+def _chain(
+    name: str, last: _Stage, output: Any, pipeline: Pipeline | None, settings: dict[str, Any]
+) -> Chain:
+    steps = [_Stage(name, partial(_through, stage)) for name, stage in stages.STAGES.items()]
+    given = {name: value for name, value in settings.items() if value is not None}
+    steps[0].pipeline = (pipeline or Pipeline()).replace(**given)
+    steps[0].owns_pipeline = pipeline is None
+    sequence: Runnable[Any, Any] = RunnableSequence(*steps, last, name=name)
+    return Chain(bound=sequence, custom_input_type=TrialFields, custom_output_type=output)
+
+
+def _settings_in(config: RunnableConfig) -> dict[str, Any]:
+    given = {k: v for k, v in config.get("configurable", {}).items() if k in _SETTINGS}
+    most = config.get("max_concurrency")
+    return {"llm_concurrency": min(most, 256)} | given if most else given
+
+
+def _through(stage: stages.Stage, pipeline: Pipeline, given: list[Any], _: object) -> list[Any]:
+    return isolate_errors(lambda part: stage(pipeline, list(map(State.of, part))), given)
+
+
+def _variables(pipeline: Pipeline, states: list[State], _: object) -> list[Any]:
+    return [prompt_variables(state.evidence, pipeline.settings) for state in states]
+
+
+def _captions(pipeline: Pipeline, states: list[State], configs: list[RunnableConfig]) -> list[Any]:
+    waiter = current_waiter.get() or Waiter()
+    gathered = [(state.record, state.evidence) for state in states]
+    records = waiter.run(partial(pipeline.caption, gathered, configs=configs))
+    failure = InputError if pipeline.decoder.name == CONSENSUS else ReplyError
+    return [failure(r["error"]) if r["error"] else r["caption"] for r in records]
+
+
+def _shown(value: Any) -> Any:
+    return (value.state.record or value.state.trial) if isinstance(value, _Passed) else value

@@ -1,13 +1,17 @@
-"""From trials to the evidence that a decoder gets. Every interface runs this code."""
+"""From trials to records. The command line, the chain, HTTP and `explain` all run this."""
 
-from collections.abc import Callable, Iterable
+import copy
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from synapse import stages
-from synapse.errors import needs_extra
-from synapse.records import Evidence, Record
+from synapse.decoders import Decoder, is_consensus, load_decoder
+from synapse.decoders.base import ProviderError
+from synapse.errors import InputError, needs_extra
+from synapse.prompt import check_variables
+from synapse.records import Evidence, Record, Reply
 from synapse.settings import Settings
 from synapse.stores.graph import open_graph
 from synapse.trials import Trial, TrialLike
@@ -16,6 +20,8 @@ from synapse_graph.reader import GraphReader, Snapshot
 from synapse_graph.store import GraphStore
 
 if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
     from synapse.exemplars import ExemplarIndex
     from synapse.frontend import Frontend
     from synapse.keywords.vocabulary import Vocabulary
@@ -23,24 +29,57 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_FOR_ANY_MODEL = {"llm_samples", "llm_timeout", "llm_concurrency", "llm_rate_limit"}
+
 
 class Pipeline:
-    """Thread-safe. Opens each store and model at its first use, and follows changes to it."""
+    """Opens each store and model at its first use, and follows changes to it. Thread-safe.
+
+    A trial is a `Trial`, a dict of its fields, or a list of keywords. Methods that take trials
+    raise `InputError` for one that cannot be used, and `StoreError` for a store that cannot.
+
+    Args:
+        settings: By default, as the environment says.
+        index: Takes the place of the one that the settings select.
+
+    Example:
+        >>> with Pipeline() as pipeline:
+        ...     [record] = pipeline.replace(protected=2).decode([["dog", "grass", "piano"]])
+    """
 
     def __init__(
         self, settings: Settings | None = None, index: "ExemplarIndex | None" = None
     ) -> None:
-        """`index` takes the place of the one that the settings select."""
         self.settings = settings or Settings.load()
+        self.llm: dict[str, Any] = {}  # the `llm_*` settings that `replace` was given
+        self.own: dict[str, Any] = {}  # a chain's `decoder` and `prompt`, if they are objects
         self._index = index
         self._opened: dict[tuple[Any, ...], Any] = {}
         self._pinned: dict[Path, Any] | None = None
         self._lock = RLock()
 
     def replace(self, **settings: Any) -> Self:
-        """A pipeline with some settings changed, which shares what this one has open."""
-        other = type(self)(self.settings.replace(**settings), self._index)
-        other._opened, other._pinned, other._lock = self._opened, self._pinned, self._lock
+        """A pipeline with some settings changed, which shares what this one has open.
+
+        Args:
+            **settings: Fields of `Settings`, and `llm_temperature` and its kin.
+
+        Raises:
+            InputError: A setting is unknown, or its value cannot be used.
+        """
+        other = copy.copy(self)
+        if llm := {name: settings.pop(name) for name in [*settings] if name.startswith("llm_")}:
+            from synapse.decoders.llm.settings import LLMSettings
+
+            LLMSettings.load(**self.llm | llm)
+            other.llm = {k: value for k, value in (self.llm | llm).items() if value is not None}
+        other.own = {name: value for name, value in self.own.items() if name not in settings}
+        if hasattr(prompt := settings.get("prompt"), "format_prompt"):
+            check_variables(cast(Any, prompt).input_variables)
+            other.own["prompt"], settings["prompt"] = prompt, None
+        if callable(model := settings.get("decoder")) or hasattr(model, "invoke"):
+            other.own["decoder"], settings["decoder"] = model, type(model).__name__
+        other.settings = self.settings.replace(**settings)
         return other
 
     def pinned(self) -> Self:
@@ -100,6 +139,24 @@ class Pipeline:
             key = "symbol", folder, id(self.index)
             return self._once(key, lambda: SymbolExemplars(folder, self.index))
 
+    @property
+    def decoder(self) -> Decoder:
+        """The decoder that the settings name."""
+        name, llm = self.settings.decoder, self.llm
+        if is_consensus(name) and (self.settings.prompt or "prompt" in self.own):
+            raise InputError("The consensus decoder reads no prompt. Name a chat model as well.")
+        if is_consensus(name) and str(llm.get("llm_samples", 1)) != "1":
+            raise InputError("The consensus decoder gives no samples. Name a chat model as well.")
+        if (own := self.own.get("decoder")) and (unused := llm.keys() - _FOR_ANY_MODEL):
+            raise InputError(f"{min(unused)} does not reach a model of your own. Set it there.")
+
+        def load() -> Decoder:
+            from synapse.decoders.llm.settings import LLMSettings
+
+            return load_decoder(own or name, self.index, LLMSettings.load(**llm))
+
+        return self._once(("decoder", name, id(own), id(self.index), *llm.items()), load)
+
     def read_graph(self, ask: Callable[[Snapshot], T]) -> T:
         """Ask one consistent state of the graph, with the edges that the settings select."""
         return self.reader.read(ask, self.settings.consensus_edges, self.settings.min_weight)
@@ -109,14 +166,58 @@ class Pipeline:
         return [state.trial for state in stages.run([stages.encode], self, trials)]
 
     def denoise(self, trials: Iterable[TrialLike]) -> list[Record]:
-        """Equations 1-4: each trial's small fields, kept and dropped words, degrees and facts."""
+        """Equations 1-4.
+
+        Returns:
+            Each trial's record, with `kept`, `dropped`, `unknown`, `degree` and `facts`.
+        """
         return [state.record for state in stages.run(stages.DENOISING.values(), self, trials)]
 
     def gather(self, trials: Iterable[TrialLike]) -> list[tuple[Record, Evidence]]:
-        """Equations 1-5: each record up to its prompt, and what a decoder may know of the trial."""
+        """Equations 1-5.
+
+        Returns:
+            Each trial's record up to its `prompt`, and the evidence that a decoder may have of it.
+        """
         return [(s.record, s.evidence) for s in stages.run(stages.STAGES.values(), self, trials)]
 
+    def decode(self, trials: Iterable[TrialLike]) -> list[Record]:
+        """`gather`, then `caption`: the records that `synapse decode` writes."""
+        return self.caption(self.gather(trials))
+
+    def caption(
+        self,
+        gathered: Sequence[tuple[Record, Evidence]],
+        decoder: Decoder | None = None,
+        configs: "Sequence[RunnableConfig]" = (),
+    ) -> list[Record]:
+        """Add the decoder's replies to the records.
+
+        Args:
+            gathered: What `gather` returned.
+            decoder: By default, the one that the settings name.
+            configs: Each trial's place in a LangChain trace.
+
+        Returns:
+            The records, in order. One that failed has an `error`, and its `caption` is None.
+
+        Raises:
+            SynapseError: The model cannot be used. Once a caption has been paid for, this is the
+                `error` of the remaining trials instead.
+        """
+        decoder = decoder or self.decoder
+        replies: dict[int, Reply] = {}
+        unasked = Reply(caption=None, decoder=decoder.name)
+        try:
+            replies.update(decoder.decode((evidence for _, evidence in gathered), configs))
+        except ProviderError as error:
+            if all(reply["error"] for reply in replies.values()):
+                raise
+            unasked["error"] = str(error)
+        return [{**record, **replies.get(at, unasked)} for at, (record, _) in enumerate(gathered)]
+
     def close(self) -> None:
+        """Close the stores, also for pipelines made by `replace`. A later use opens them again."""
         with self._lock:
             for (kind, *_), part in self._opened.items():
                 if kind in ("graph", "index"):

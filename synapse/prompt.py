@@ -1,5 +1,9 @@
 """The four streams as one prompt."""
 
+from collections.abc import Iterable
+from string import Formatter
+
+from synapse.errors import InputError
 from synapse.records import Evidence
 from synapse.settings import Settings
 
@@ -11,6 +15,7 @@ A person looked at a photograph, and the noisy clues below were decoded from the
 Write a caption for the photograph: one plain sentence of 8 to 20 words about a single scene. \
 Build it around the best-supported clues and ignore those that do not fit. \
 Reply with the caption alone."""
+_BRACES = "Double any brace that is meant as text."
 
 
 def prompt_variables(evidence: Evidence, settings: Settings) -> dict[str, str]:
@@ -35,6 +40,26 @@ def prompt_variables(evidence: Evidence, settings: Settings) -> dict[str, str]:
     }
     sections = [headings[name] + text for name, text in streams.items() if text]
     return {**streams, "evidence": "\n\n".join(sections) or "There are no clues.", "rules": RULES}
+
+
+def check_variables(names: Iterable[str]) -> dict[str, str]:
+    """Refuse names that no template may use. Returns the variables of a trial with no clues."""
+    offered = prompt_variables(Evidence(), Settings.model_construct())
+    if unknown := set(names) - offered.keys():
+        uses = f"The prompt uses {{{min(unknown)}}}, but the variables are {', '.join(offered)}."
+        raise InputError(f"{uses} {_BRACES}")
+    return offered
+
+
+def check_template(template: str) -> str:
+    try:
+        names = [name for _, name, _, _ in Formatter().parse(template) if name is not None]
+        template.format_map(check_variables(names))
+    except InputError:
+        raise
+    except (ValueError, LookupError) as error:
+        raise InputError(f"The prompt is no template ({error}). {_BRACES}") from None
+    return template
 
 
 def _bullets(lines: list[str]) -> str:

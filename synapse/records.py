@@ -10,6 +10,7 @@ from synapse.trials.ids import id_of
 
 if TYPE_CHECKING:
     import numpy as np
+    from langchain_core.prompt_values import PromptValue
 
 # Whose caption it is, where an indexed one that a trial may see is the trial's own reference too.
 Exposure = Literal["unnamed_stimulus", "other_stimulus"]
@@ -30,7 +31,18 @@ class Exemplar(TypedDict):
     score: float | None  # the cosine of equation 5; None when found by label
 
 
-class Record(TypedDict, total=False):
+class Reply(TypedDict, total=False):
+    """What a decoder says to one request, and then of a whole trial."""
+
+    caption: str | None
+    decoder: str
+    model: str  # as served
+    tokens: dict[str, int]
+    samples: list[str]
+    error: str | None
+
+
+class Record(Reply, total=False):
     """A trial's small fields (those that it has), then each stage's results."""
 
     id: str
@@ -59,13 +71,6 @@ class Record(TypedDict, total=False):
     exemplars: list[Exemplar]
     prompt: str
 
-    caption: str | None
-    decoder: str
-    model: str  # as served
-    tokens: dict[str, int]
-    samples: list[str]
-    error: str | None
-
 
 class Identity(NamedTuple):
     """What the leak guard knows a trial by, whichever streams are off."""
@@ -93,3 +98,4 @@ class Evidence:
     label: str | None = None
     label_confidence: float | None = None
     prompt: str = ""
+    own_prompt: "bool | PromptValue" = False  # true if the user wrote it: the reply is kept whole

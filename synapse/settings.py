@@ -55,6 +55,8 @@ class SynapseSettings(BaseSettings):
             yield
         except ValidationError as error:
             problem = error.errors()[0]
+            if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+                raise cause from None
             name = "".join(f" {part}" for part in problem["loc"][:1])
             raise InputError(f"Setting{name}: {problem['msg']}.") from None
         except UnicodeDecodeError as error:
@@ -95,10 +97,18 @@ class Settings(SynapseSettings):
     without: Annotated[tuple[Stream, ...], NoDecode] = ()
 
     decoder: str = "consensus"
+    prompt: str | None = None  # a template
 
     @property
     def uses_exemplars(self) -> bool:
         return self.max_exemplars > 0 and "exemplars" not in self.without
+
+    @field_validator("prompt")
+    @classmethod
+    def _usable_template(cls, template: str | None) -> str | None:
+        from synapse.prompt import check_template
+
+        return check_template(template) if template else None
 
     @field_validator("method", mode="before")
     @classmethod

@@ -27,7 +27,9 @@ class State(NamedTuple):
     evidence: Evidence = Evidence()  # filled in by the last stage
 
     @classmethod
-    def of(cls, given: TrialLike) -> "State":
+    def of(cls, given: "TrialLike | State") -> "State":
+        if isinstance(given, State):
+            return given
         trial = as_trial(given)
         return cls(trial, trial, {})
 
@@ -131,9 +133,15 @@ def _with_prompt(pipeline: "Pipeline", state: State) -> State:
         label=None if "label" in off else trial.label,
         label_confidence=None if "label" in off else trial.label_confidence,
     )
-    prompt = TEMPLATE.format_map(prompt_variables(evidence, pipeline.settings))
+    variables = prompt_variables(evidence, pipeline.settings)
+    if template := pipeline.own.get("prompt"):
+        own = template.format_prompt(**variables)
+        prompt = own.to_string()
+    else:
+        prompt = (pipeline.settings.prompt or TEMPLATE).format_map(variables)
+        own = pipeline.settings.prompt is not None
     record = record | {"facts": evidence.facts, "prompt": prompt}
-    return State(state.given, trial, record, replace(evidence, prompt=prompt))
+    return State(state.given, trial, record, replace(evidence, prompt=prompt, own_prompt=own))
 
 
 def _name(trial: Trial) -> str:

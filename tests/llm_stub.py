@@ -18,9 +18,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "sk-stub-0123456789abcdef"
 SERVED_MODEL = "stub-2027-01-01"
-REPLY_FAULTS = ("blocked", "blocked_prompt", "empty", "cut_off")
-PASSING_FAULTS = ("429", "500", "hang", "garbage", "wrong_json", "drop")
-FATAL_FAULTS = ("bad_key", "unknown_model", "quota")
+REPLY_FAULTS = ("blocked", "blocked_prompt", "empty", "cut_off", "odd_ending")
+PASSING_FAULTS = ("429", "500", "hang", "drip", "garbage", "wrong_json", "drop")
+FATAL_FAULTS = ("bad_key", "unknown_model", "quota", "no_credit")
 
 
 def caption_for(prompt):
@@ -37,6 +37,7 @@ class Request:
     attempt: int  # 1 the first time that this prompt is seen
     time: float
     fault: str | None = None
+    hung_up: bool = False  # the client closed its connection during a drip
 
     @property
     def gemini(self):
@@ -49,7 +50,10 @@ class Request:
 
 
 class LLMStub(ThreadingHTTPServer):
-    """`reply(prompt)` gives the text. `fault(request)` gives None, "400" or a fault named above."""
+    """`reply(prompt)` gives the text. `fault(request)` gives None, "400" or a fault named above.
+
+    It may also give an OpenAI error of its own, as a status and an `error` object.
+    """
 
     request_queue_size = 512
 
@@ -114,6 +118,10 @@ class _Handler(BaseHTTPRequestHandler):
     def _respond(self, request):
         if request.fault in ("hang", "drop"):
             self.close_connection = True
+        elif request.fault == "drip":
+            self._drip(request)
+        elif isinstance(request.fault, tuple):
+            self._send(request.fault[0], json.dumps({"error": request.fault[1]}))
         elif request.fault == "garbage":
             self._send(200, '<html>{"choices": [')
         elif request.fault == "wrong_json":
@@ -123,13 +131,28 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(status, json.dumps({"error": error}))
         else:
             text = self.server.reply(request.prompt)
-            text = {None: text, "cut_off": text[:9]}.get(request.fault, "")
+            text = {None: text, "cut_off": text[:9], "odd_ending": text}.get(request.fault, "")
             answer = json.dumps((_gemini_reply if request.gemini else _openai_reply)(request, text))
             if request.body.get("stream") or "streamGenerateContent" in request.path:
                 done = "" if request.gemini else "data: [DONE]\n\n"
                 self._send(200, f"data: {answer}\n\n{done}", "text/event-stream")
             else:
                 self._send(200, answer)
+
+    def _drip(self, request):
+        """Never silent and never done. A stream gets a word at a time."""
+        self.close_connection = True
+        streams = request.body.get("stream")
+        piece = _openai_reply(request, "drip ")
+        piece["choices"][0]["finish_reason"] = None
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
+        self.end_headers()
+        try:
+            while not self.server.closing.wait(0.05):
+                self.wfile.write(f"data: {json.dumps(piece)}\n\n".encode() if streams else b" ")
+        except OSError:
+            request.hung_up = True
 
     def _send(self, status, text, kind="application/json"):
         self.send_response(status)
@@ -142,7 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _openai_reply(request, text):
-    reasons = {"blocked": "content_filter", "cut_off": "length"}
+    reasons = {"blocked": "content_filter", "cut_off": "length", "odd_ending": "overloaded"}
     message = {"role": "assistant", "content": text}
     if request.fault == "blocked_prompt":
         message |= {"content": None, "refusal": "I cannot help with that."}
@@ -174,7 +197,8 @@ def _gemini_reply(request, text):
     reply = {"modelVersion": SERVED_MODEL, "usageMetadata": usage}
     if request.fault == "blocked_prompt":
         return reply | {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}
-    reason = {"blocked": "SAFETY", "cut_off": "MAX_TOKENS"}.get(request.fault, "STOP")
+    reasons = {"blocked": "SAFETY", "cut_off": "MAX_TOKENS", "odd_ending": "MALFORMED_RESPONSE"}
+    reason = reasons.get(request.fault, "STOP")
     content = {"role": "model", "parts": [{"text": text}]}
     return reply | {"candidates": [{"content": content, "finishReason": reason}]}
 
@@ -184,11 +208,13 @@ def _openai_error(request):
         "bad_key": (401, "invalid_api_key", f"Incorrect API key provided: {request.key}"),
         "unknown_model": (404, "model_not_found", "The model does not exist"),
         "quota": (429, "insufficient_quota", "You exceeded your current quota"),
+        "no_credit": (429, "spend_limit_reached", "You have no credit left"),
         "429": (429, "rate_limit_exceeded", "Rate limit reached"),
         "500": (500, None, f"Internal error while serving {request.key}"),
         "400": (400, None, "Invalid request"),
     }[request.fault]
-    return status, {"message": message, "type": code, "param": None, "code": code}
+    kind = "insufficient_quota" if request.fault == "no_credit" else code
+    return status, {"message": message, "type": kind, "param": None, "code": code}
 
 
 def _gemini_error(request):
@@ -201,6 +227,7 @@ def _gemini_error(request):
         "bad_key": (400, "INVALID_ARGUMENT", f"API key not valid: {request.key}", invalid_key),
         "unknown_model": (404, "NOT_FOUND", "The model is not found", []),
         "quota": exhausted("Day"),
+        "no_credit": (402, "PAYMENT_REQUIRED", "You have no credit left", []),
         "429": exhausted("Minute"),
         "500": (500, "INTERNAL", f"Internal error while serving {request.key}", []),
         "400": (400, "INVALID_ARGUMENT", "Invalid request", []),

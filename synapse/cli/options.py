@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from synapse.errors import InputError
+
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 # A flag that is left out stays None, so that the environment or the default applies.
@@ -39,6 +41,10 @@ _FLAGS: dict[str, Any] = {
     ],
     "decoder": Annotated[
         str | None, Option(help="consensus, or provider:model. [default: consensus]")
+    ],
+    "prompt": Annotated[
+        str | None,
+        Option(help="An LLM's prompt: a template with {keywords} and so on, or its file."),
     ],
 }
 DENOISING = tuple(_FLAGS)[:8]
@@ -75,6 +81,12 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
     def load(**given: Any) -> Any:
         from synapse.settings import Settings
 
+        if (prompt := given.get("prompt")) and "{" not in prompt:
+            try:
+                given["prompt"] = Path(prompt).read_text(encoding="utf-8-sig")
+            except (OSError, UnicodeError) as error:
+                cause = f"--prompt {prompt!r:.60} has no {{variable}}, and is no UTF-8 file."
+                raise InputError(cause) from error
         return Settings.load(**given)
 
     return with_flags("settings", {name: _FLAGS[name] for name in names}, load)

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from synapse.decoders.base import Decoder, Reply
-from synapse.errors import InputError
-from synapse.records import Evidence
+from synapse.decoders.base import Decoder, Request, isolate_errors
+from synapse.records import Reply
 
 if TYPE_CHECKING:
+    from langchain_core.language_models import LanguageModelLike
+
     from synapse.decoders.consensus import ConsensusDecoder
     from synapse.decoders.llm.settings import LLMSettings
     from synapse.exemplars import ExemplarIndex
@@ -25,10 +26,22 @@ def is_consensus(name: str) -> bool:
 
 
 def load_decoder(
-    name: str, index: "ExemplarIndex", settings: "LLMSettings | None" = None
+    name: "str | LanguageModelLike", index: "ExemplarIndex", settings: "LLMSettings | None" = None
 ) -> Decoder:
-    """The decoder `name`: ``consensus`` or ``provider:model``."""
-    if is_consensus(name):
+    """The decoder `name`: ``consensus``, ``provider:model``, or a chat model of your own.
+
+    Args:
+        name: Which decoder.
+        index: The captions that ``consensus`` writes from, and by which it chooses among samples.
+        settings: How a language model is called. By default, as the environment says.
+
+    Returns:
+        A decoder that threads can share, for `decode_to_file` or `Pipeline.caption`.
+
+    Raises:
+        SynapseError: The name is unknown, its key is missing, or the model cannot be loaded.
+    """
+    if isinstance(name, str) and is_consensus(name):
         return _Consensus(_consensus(index))
 
     from synapse.decoders.llm.decoder import LLMDecoder
@@ -50,17 +63,10 @@ class _Consensus(Decoder):
         self.options = {"model": CONSENSUS}
         self._consensus = consensus
 
-    def draw(self, requests: Iterable[tuple[Evidence, int]]) -> Iterator[tuple[int, Reply]]:
-        return enumerate(self._replies(evidence for evidence, _ in requests))
+    def answer(self, requests: Iterable[Request]) -> Iterator[tuple[int, Reply]]:
+        return enumerate(self._replies(iter(requests)))
 
-    def _replies(self, evidences: Iterator[Evidence]) -> Iterator[Reply]:
-        while chunk := list(islice(evidences, _CHUNK)):
-            yield from self._caption(chunk)
-
-    def _caption(self, chunk: list[Evidence]) -> list[Reply]:
-        try:
-            return [{"caption": caption} for caption in self._consensus.captions(chunk)]
-        except InputError as error:  # one trial's fault, which must not fail its neighbours
-            if len(chunk) == 1:
-                return [{"error": str(error)}]
-            return [reply for evidence in chunk for reply in self._caption([evidence])]
+    def _replies(self, requests: Iterator[Request]) -> Iterator[Reply]:
+        while chunk := [request.evidence for request in islice(requests, _CHUNK)]:
+            for result in isolate_errors(self._consensus.captions, chunk):
+                yield {"caption": result} if isinstance(result, str) else {"error": str(result)}

@@ -1,6 +1,7 @@
 """A LangChain chat model from its `provider:model` name."""
 
-from typing import TYPE_CHECKING, Any
+import re
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 
 from synapse.decoders.llm.replies import ReplyError, caption_of
@@ -15,6 +16,7 @@ __all__ = ["ReplyError", "caption_of", "load_chat_model"]
 
 LOCAL = "huggingface"
 HOSTED_MAX_TOKENS = 2048  # room for models that reason first; only the tokens used are billed
+_REASONING = re.compile(r"\b(gpt-[5-9]|o\d\b)")  # these refuse the old name, max_tokens
 _ALIASES = {"gemini": "google_genai", "google": "google_genai", "hf": LOCAL}
 
 
@@ -33,10 +35,16 @@ def split_name(name: str) -> tuple[str, str]:
 def load_chat_model(
     name: str, settings: LLMSettings | None = None, *, bare: bool = False, one_sentence: bool = True
 ) -> "BaseChatModel":
-    """The chat model `name`, set up from `settings` (by default, from the environment).
+    """The LangChain chat model `name`, which retries and limits its rate by itself.
 
-    A `bare` model neither retries nor limits its rate, for a `Caller` that does both itself.
-    With `one_sentence`, a local model stops after its first sentence, which saves most of its time.
+    Args:
+        name: ``provider:model``.
+        settings: How it is called. By default, as the environment says.
+        bare: Leave retries, the rate and the deadline to the caller.
+        one_sentence: Stop a local model after its first sentence, which saves most of its time.
+
+    Raises:
+        SynapseError: The name is unknown, its key is missing, or the model cannot be loaded.
     """
     settings = settings or LLMSettings.load()
     provider, model = split_name(name)
@@ -47,26 +55,43 @@ def load_chat_model(
 
     from langchain.chat_models import init_chat_model
 
-    options = _client_options(provider, settings, 0 if bare else settings.llm_retries)
-    limiter = None if bare else rate_limiter(settings)
+    from synapse.decoders.llm.redaction import Redactor
+
+    options = _client_options(provider, model, settings, bare)
+    redactor = Redactor(options)
+    if not bare:
+        options |= {"rate_limiter": rate_limiter(settings.llm_rate_limit), "callbacks": [redactor]}
     try:
-        chat: BaseChatModel = init_chat_model(
-            model, model_provider=provider, rate_limiter=limiter, **options
-        )
+        return cast("BaseChatModel", init_chat_model(model, model_provider=provider, **options))
     except Exception as error:  # each provider's package has errors of its own
-        raise SynapseError(f"Cannot load {name}: {safe_text(error, provider, settings)}") from None
-    return chat
+        problem = redactor.one_line(error)
+    raise SynapseError(f"Cannot load {name}: {problem}")
 
 
-def rate_limiter(settings: LLMSettings) -> "InMemoryRateLimiter | None":
+def sent_temperature(model: Any, provider: str) -> float | None:
+    """LangChain drops the temperature of some models, and gives others one unasked."""
+    if provider == "google_genai":
+        model = model._prepare_request(model._convert_input("?").to_messages())["config"]
+    return getattr(model, "temperature", None)
+
+
+def token_limit_forms(model: Any, settings: LLMSettings) -> list[Any]:
+    """`model`, then what to try if a compatible server refuses its token limit."""
+    if not (limit := getattr(model, "extra_body", None)):
+        return [model]
+    renamed = model.model_copy(update={"extra_body": None, **limit})
+    # vLLM refuses a limit that does not fit the context, and without one it stops there.
+    unlimited = [] if settings.llm_max_tokens else [model.model_copy(update={"extra_body": None})]
+    return [model, renamed, *unlimited]
+
+
+def rate_limiter(a_minute: float | None) -> "InMemoryRateLimiter | None":
     """A limiter that spaces requests evenly and lets the first one go at once."""
     from langchain_core.rate_limiters import InMemoryRateLimiter
 
-    if settings.llm_rate_limit is None:
+    if a_minute is None:
         return None
-    limiter = InMemoryRateLimiter(
-        requests_per_second=settings.llm_rate_limit / 60, check_every_n_seconds=0.005
-    )
+    limiter = InMemoryRateLimiter(requests_per_second=a_minute / 60, check_every_n_seconds=0.005)
     limiter.available_tokens = 1
     return limiter
 
@@ -77,18 +102,7 @@ def public_url(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
 
 
-def safe_text(problem: object, provider: str, settings: LLMSettings) -> str:
-    """`problem` as one short, printable line without the key, which servers like to quote."""
-    text = str(problem)
-    url = urlsplit(settings.base_url(provider) or "")
-    for secret in (settings.api_key(provider), url.password, url.query):
-        if secret and len(secret) > 4:  # a shorter one is a placeholder, and part of many words
-            text = text.replace(secret, "***")
-    text = " ".join("".join(c if c.isprintable() else " " for c in text[:2000]).split())
-    return text if len(text) <= 400 else f"{text[:400]}..."
-
-
-def _client_options(provider: str, settings: LLMSettings, retries: int) -> dict[str, Any]:
+def _client_options(provider: str, model: str, settings: LLMSettings, bare: bool) -> dict[str, Any]:
     key, base_url = settings.api_key(provider), settings.base_url(provider)
     variable = settings.key_variables(provider)[0]
     if key and not (key.isascii() and key.isprintable()):
@@ -104,12 +118,13 @@ def _client_options(provider: str, settings: LLMSettings, retries: int) -> dict[
         "base_url": base_url,
         "temperature": settings.llm_temperature,
         "max_tokens": settings.llm_max_tokens or HOSTED_MAX_TOKENS,
-        "timeout": settings.llm_timeout,
-        "max_retries": retries + (provider == "google_genai"),  # Google counts attempts
+        "timeout": settings.llm_timeout * (settings.llm_concurrency + 1 if bare else 1),
+        # Google counts attempts.
+        "max_retries": (0 if bare else settings.llm_retries) + (provider == "google_genai"),
     }
     if provider == "openai" and base_url:
         options |= {"api_key": key or "unused", "use_responses_api": False}
-        if "openai" not in (urlsplit(base_url).hostname or ""):
+        if "openai" not in (urlsplit(base_url).hostname or "") and not _REASONING.search(model):
             # The client renames it max_completion_tokens, which Ollama and llama.cpp ignore.
             options["extra_body"] = {"max_tokens": options.pop("max_tokens")}
     return {option: value for option, value in options.items() if value is not None}

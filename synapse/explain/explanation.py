@@ -1,7 +1,6 @@
 """Why a caption came out: each stage of one trial. The command line and the page both show this."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, cast
+from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
@@ -12,7 +11,7 @@ from synapse.denoising.facts import fact
 from synapse.denoising.pruning import match_concepts, reason
 from synapse.errors import InputError, StoreError
 from synapse.pipeline import Pipeline
-from synapse.records import Evidence, Exemplar, Fact, Record
+from synapse.records import Exemplar, Fact, Record
 from synapse.trials import Trial, TrialLike
 from synapse_graph.reader import Snapshot
 
@@ -53,9 +52,12 @@ def explain(pipeline: Pipeline, trial: TrialLike, decoder: Decoder | None = None
     if trial.latent is None and trial.extra.get("exemplars"):
         recorded = state.adding({"exemplars": _recorded_exemplars(pipeline, trial)})
         [state] = stages.write_prompts(pipeline, [recorded])
-    record, evidence = state.record, state.evidence
+    record = state.record
     if decoder:
-        record.update(cast(Record, _reply(decoder, evidence)))
+        try:
+            [record] = pipeline.caption([(record, state.evidence)], decoder)
+        except StoreError as error:  # the earlier stages are worth seeing even with no index
+            record |= {"caption": None, "decoder": decoder.name, "error": str(error)}
 
     concepts, edges = pipeline.read_graph(lambda graph: _subgraph(graph, record))
     run_prompt = trial.extra.get("prompt")
@@ -76,14 +78,6 @@ def _recorded_exemplars(pipeline: Pipeline, trial: Trial) -> list[Exemplar]:
     if "label" in off:  # those without a score were found by the label
         exemplars = [exemplar for exemplar in exemplars if exemplar["score"] is not None]
     return [] if "exemplars" in off else exemplars[: pipeline.settings.max_exemplars]
-
-
-def _reply(decoder: Decoder, evidence: Evidence) -> Mapping[str, Any]:
-    """The earlier stages are worth seeing even where there is no index to take a caption from."""
-    try:
-        return dict(decoder.decode([evidence]))[0]
-    except StoreError as error:
-        return {"caption": None, "decoder": decoder.name, "error": str(error)}
 
 
 def _subgraph(graph: Snapshot, record: Record) -> tuple[dict[str, str], list[Fact]]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import orjson
 from filelock import FileLock, Timeout
@@ -16,7 +16,7 @@ from synapse_common.errors import require_format
 from synapse_common.outputs import in_the_way
 from synapse_common.progress import progress
 
-Result = dict[str, Any]
+Result = TypeVar("Result", bound=Mapping[str, Any])
 
 FORMAT = 1
 _ROOM_A_RESULT = 1024  # bytes claimed on disk before a call is sent
@@ -25,15 +25,20 @@ _START = b'{"synapse_journal":'
 
 
 def difference(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | None:
-    """How the identity `wanted` first departs from the `saved` one, in words."""
+    """How the identity `wanted` first departs from the `saved` one, in words.
+
+    A setting that is newer than the saved run cannot differ from it, except through the prompts.
+    """
+    if wanted and not saved.keys() & wanted.keys():
+        return "another command"
     for name, new in orjson.loads(orjson.dumps(wanted)).items():
-        if (old := saved.get(name)) != new:
+        if (old := saved.get(name, new)) != new:
             is_digest = re.fullmatch("[0-9a-f]{16,}", str(new))
             return f"other {name}" if is_digest else f"{name} {old!r}, not {new!r}"
     return None
 
 
-class Journal:
+class Journal(Generic[Result]):
     """A file of numbered results, held by one process at a time. Use it in a `with` block.
 
     `identity` names all that decides the results: settings, and a fingerprint of the input. A

@@ -71,7 +71,7 @@ def describe_run(
             "prompts": fingerprint([record.get("prompt") for record in records]),
         },
         "settings": shaping | {name: values[name] for name in _FILES},
-        "decoder": {"name": decoder.name, **decoder.options, **decoder.limits},
+        "decoder": {"name": decoder.name, **decoder.options, **decoder.details},
         "graph": {
             "engine": "neo4j" if settings.neo4j_uri else "embedded",
             "sources": {

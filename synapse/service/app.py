@@ -14,7 +14,7 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
 
-from synapse.decoders.llm.failures import ProviderError
+from synapse.decoders.base import ProviderError
 from synapse.errors import InputError, SynapseError
 from synapse.service import routes
 from synapse.service.backend import Backend

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
+from starlette.requests import ClientDisconnect, Request
 
 from synapse.decoders import CONSENSUS, Decoder, load_decoder
-from synapse.decoders.llm.failures import ProviderError
+from synapse.decoders.waiting import cancellable
 from synapse.errors import InputError, StoreError
 from synapse.pipeline import Pipeline
-from synapse.records import Evidence, Record
 from synapse.service.batching import Batcher
 from synapse.service.metrics import Metrics
 from synapse.service.schemas import DenoiseOptions
@@ -34,15 +34,12 @@ class Backend:
         self.pipeline = Pipeline(settings)
         names = dict.fromkeys([settings.decoder, CONSENSUS, *limits.allowed_decoders])
         self.decoders = {name: load_decoder(name, self.pipeline.index) for name in names}
-        self.pipeline.encode([])
-        if settings.vocabulary:
-            from synapse.keywords.vocabulary import Vocabulary
-
-            Vocabulary.load(settings.vocabulary)
+        _ = self.pipeline.frontend, self.pipeline.vocabulary
         self._llm_threads = CapacityLimiter(_WAITING_FOR_LLM)
 
     async def pipeline_for(self, options: DenoiseOptions) -> Pipeline:
-        changes = options.model_dump(exclude_none=True, exclude={"decoder"})
+        changes = options.model_dump(exclude_none=True)
+        self.decoder(changes.get("decoder"))  # only an allowed one may reach the settings
         if changes.get("top_k", 0) > self.limits.max_keywords:
             raise InputError(f"top_k is over the limit of {self.limits.max_keywords:,} keywords.")
         graph = self.pipeline.graph
@@ -57,11 +54,23 @@ class Backend:
             allowed = ", ".join(self.decoders)
             raise InputError(f"That decoder is not allowed here. Choose from: {allowed}.") from None
 
-    async def with_decoder(self, decoder: Decoder, work: Callable[[], T]) -> T:
-        """Work that waits for an LLM has threads of its own, so it cannot use up the others."""
+    async def with_decoder(self, request: Request, decoder: Decoder, work: Callable[[], T]) -> T:
+        """Work that waits for an LLM has threads of its own, and ends if the client hangs up."""
         if decoder.name == CONSENSUS:
             return await self.in_thread(work)
-        return await to_thread.run_sync(work, limiter=self._llm_threads)
+        async with self._llm_threads:
+            if await request.is_disconnected():
+                raise ClientDisconnect
+            working = asyncio.create_task(cancellable(work))
+            hung_up = asyncio.ensure_future(request.receive())  # the body has been read
+            hung_up.add_done_callback(lambda _: working.cancel())
+            try:
+                await asyncio.wait([working])
+            finally:
+                hung_up.cancel()
+        if working.cancelled():
+            raise ClientDisconnect
+        return working.result()
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         """A frozen Neo4j leaves a query hanging for minutes, so long work checks on the server."""
@@ -78,24 +87,3 @@ class Backend:
         finally:
             task.cancel()
         return task.result()
-
-
-def captioned(
-    gathered: list[tuple[Record, Evidence]], decoder: Decoder, abandoned: Callable[[], bool]
-) -> list[Record]:
-    """The records with their captions. Replies that were paid for outlive a later failure."""
-    replies: dict[int, dict[str, Any]] = {}
-    failure: dict[str, Any] = {"caption": None, "decoder": decoder.name, "error": "Not asked."}
-    try:
-        for position, reply in decoder.decode(evidence for _, evidence in gathered):
-            replies[position] = reply
-            if decoder.name != CONSENSUS and abandoned():
-                break
-    except ProviderError as error:
-        if not any(reply["caption"] for reply in replies.values()):
-            raise
-        failure["error"] = str(error)
-    return [
-        cast(Record, {**record, **replies.get(position, failure)})
-        for position, (record, _) in enumerate(gathered)
-    ]

@@ -4,13 +4,12 @@ from functools import partial
 from typing import Any, get_args
 
 import orjson
-from anyio import from_thread
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from synapse.errors import StoreError
 from synapse.explain.explanation import TUNABLE, Explanation, explain
 from synapse.records import Record
-from synapse.service.backend import Backend, captioned
+from synapse.service.backend import Backend
 from synapse.service.concepts import concept_page
 from synapse.service.parsing import json_of, options_of, trial_of, trials_of
 from synapse.service.schemas import (
@@ -64,8 +63,8 @@ async def decode(request: Request) -> Response:
     pipeline, decoder = await backend.pipeline_for(options), backend.decoder(options.decoder)
     body = await json_of(request, backend.limits)
     gathered = await backend.in_thread(lambda: pipeline.gather(trials_of(body, backend.limits)))
-    hung_up = partial(from_thread.run, request.is_disconnected)
-    records = await backend.with_decoder(decoder, partial(captioned, gathered, decoder, hung_up))
+    caption = partial(pipeline.caption, gathered, decoder)
+    records = await backend.with_decoder(request, decoder, caption)
     for record in records:
         backend.metrics.trials.labels("captioned" if record["caption"] else "failed").inc()
     return _json(records if isinstance(body, list) else records[0])
@@ -83,7 +82,8 @@ async def explain_trial(request: Request) -> Response:
     options = options_of(request, DecodeOptions)
     pipeline, decoder = await backend.pipeline_for(options), backend.decoder(options.decoder)
     trial = trial_of(await json_of(request, backend.limits), backend.limits)
-    return _json(await backend.with_decoder(decoder, partial(explain, pipeline, trial, decoder)))
+    work = partial(explain, pipeline, trial, decoder)
+    return _json(await backend.with_decoder(request, decoder, work))
 
 
 @router.get(

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from synapse.records import Fact
+from synapse.trials.schema import TrialFields
 
 
 class DenoiseOptions(BaseModel, extra="forbid", allow_inf_nan=False):
@@ -72,23 +73,7 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     }
 
 
-_NUMBERS = {"type": "array", "items": {"type": "number"}}
-# `as_trial` does the checking, as it does for files. This only describes it.
-TRIAL = {
-    "title": "Trial",
-    "type": "object",
-    "description": "Needs keywords (best first), a latent, eeg or a label.",
-    "properties": {
-        **{name: {"type": "string"} for name in ("id", "stimulus", "subject")},
-        "keywords": {"type": "array", "items": {"type": "string"}},
-        "scores": _NUMBERS,
-        "latent": _NUMBERS,
-        "eeg": {"type": "array", "items": _NUMBERS, "description": "Channels by samples."},
-        "label": {"type": "string"},
-        "label_confidence": {"type": "number", "minimum": 0, "maximum": 1},
-        **{name: {"type": "string"} for name in ("reference", "true_label")},
-    },
-}
+TRIAL = TrialFields.model_json_schema()
 TRIAL_OR_LIST = {"oneOf": [TRIAL, {"type": "array", "items": TRIAL}]}
 
 

@@ -2,17 +2,21 @@
 
 import asyncio
 import socket
+import threading
+import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from itertools import chain, count, pairwise
 from pathlib import Path
 
 import pytest
 
 from llm_stub import FATAL_FAULTS, KEY, PASSING_FAULTS, REPLY_FAULTS, SERVED_MODEL, caption_for
+from support import wait_until
 from synapse.decoders import load_decoder
+from synapse.decoders.base import ProviderError, Request
 from synapse.decoders.chat import load_chat_model
 from synapse.decoders.llm.calls import FAILURES_IN_A_ROW
-from synapse.decoders.llm.failures import ProviderError
 from synapse.decoders.llm.replies import clean_caption
 from synapse.decoders.llm.settings import LLMSettings
 from synapse.errors import InputError, SynapseError
@@ -32,8 +36,8 @@ def decode(name, prompts, **settings):
     return [replies[position] for position in range(len(prompts))]
 
 
-def numbered(count):
-    return [f"prompt {n}" for n in range(count)]
+def numbered(length):
+    return [f"prompt {n}" for n in range(length)]
 
 
 def test_a_reply_carries_the_served_model_and_tokens(hosted):
@@ -78,15 +82,17 @@ def test_there_is_one_layer_of_retries(hosted, stub):
 def test_a_blocked_empty_or_cut_off_reply_is_a_failure_paid_for_once(hosted, stub):
     stub.fault = lambda request: request.prompt
     replies = decode(hosted, REPLY_FAULTS)
-    assert [reply["caption"] for reply in replies] == [None] * 4
-    for reply, cause in zip(replies, ["blocked", "blocked", "empty", "cut off"], strict=True):
+    assert [reply["caption"] for reply in replies] == [None] * 5
+    causes = ["blocked", "blocked", "empty", "cut off", "blocked"]
+    for reply, cause in zip(replies, causes, strict=True):
         assert cause in reply["error"]
     assert replies[-1]["tokens"]["output"] > 0
-    assert len(stub.requests) == 4
+    assert len(stub.requests) == 5
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), list(zip(FATAL_FAULTS, ["API_KEY", "not found", "quota"], strict=True))
+    ("fault", "cause"),
+    list(zip(FATAL_FAULTS, ["API_KEY", "not found", "quota", "quota"], strict=True)),
 )
 def test_a_fatal_error_stops_at_once(hosted, stub, fault, cause):
     stub.fault = lambda request: fault
@@ -136,6 +142,65 @@ def test_the_rate_limit_spaces_requests(stub):
     decode("openai:stub", numbered(9), rate_limit=600)
     gaps = sorted(b.time - a.time for a, b in pairwise(stub.requests))
     assert sum(gaps) > 0.4  # eight gaps of 0.1 s, less whatever delayed the first request
+
+
+def test_a_server_that_drips_times_out_and_is_hung_up_on(hosted, stub):
+    stub.fault = lambda request: "drip"
+    [reply] = decode(hosted, ["a"], timeout=2, retries=1)
+    assert reply["error"] == "No reply in time (SYNAPSE_LLM_TIMEOUT)"
+    wait_until(lambda: [request.hung_up for request in stub.requests] == [True, True])
+
+
+def test_a_queue_at_the_server_does_not_count_against_the_deadline(stub):
+    one_at_a_time = threading.Lock()
+
+    def as_ollama_does(prompt):
+        with one_at_a_time:
+            time.sleep(0.6)
+        return caption_for(prompt)
+
+    stub.reply = as_ollama_does
+    replies = decode("openai:stub", numbered(8), timeout=3, retries=0)
+    assert [reply["caption"] for reply in replies] == list(map(caption_for, numbered(8)))
+
+
+def test_a_busy_server_cannot_put_off_the_deadline_for_ever(stub):
+    stub.fault = lambda request: "drip" if request.prompt == "slow" else None
+    decoder = decoder_for("openai:stub", timeout=2, retries=0, concurrency=3)
+    prompts = chain(["slow"], map(str, count()))
+    replies = decoder.answer(Request(Evidence(prompt=prompt)) for prompt in prompts)
+    assert "No reply in time" in next(reply for at, reply in replies if at == 0)["error"]
+
+
+def limits_sent(stub):
+    return [{k: v for k, v in r.body.items() if k.startswith("max_")} for r in stub.requests]
+
+
+@pytest.mark.parametrize("model", ["gpt-5-mini", "openai/gpt-6-luna", "o4-mini", "our-alias"])
+def test_a_gateway_gets_the_name_of_the_limit_that_its_model_takes(stub, model):
+    message = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+    stub.fault = lambda r: (400, {"message": message}) if "max_tokens" in r.body else None
+    replies = decode(f"openai:{model}", "abc", concurrency=1)
+    assert [reply["caption"] for reply in replies] == list(map(caption_for, "abc"))
+    refused = [{"max_tokens": 2048}] if model == "our-alias" else []
+    assert limits_sent(stub) == refused + [{"max_completion_tokens": 2048}] * 3
+
+
+def test_the_default_limit_gives_way_to_a_small_context_and_a_chosen_one_does_not(stub):
+    refusal = 400, {"message": "This model's maximum context length is 2048 tokens.", "code": 400}
+    stub.fault = lambda r: refusal if r.prompt == "long" or limits_sent(stub)[-1] else None
+    long, *replies = decode("openai:stub", ["long", "a", "b"], concurrency=1)
+    assert "context length" in long["error"]
+    assert [reply["caption"] for reply in replies] == list(map(caption_for, "ab"))
+    assert stub.attempts == {"long": 3, "a": 3, "b": 1}
+    assert "context length" in decode("openai:stub", ["c"], max_tokens=2048)[0]["error"]
+
+
+def test_the_plain_chat_model_raises_without_the_key(hosted, stub):
+    stub.fault = lambda request: "bad_key"
+    with pytest.raises(Exception, match=r"\*\*\*") as raised:
+        load_chat_model(hosted).invoke("a")
+    assert KEY not in "".join(traceback.format_exception(raised.value))
 
 
 def test_keys_and_addresses_come_from_dotenv(hosted, stub, monkeypatch):

@@ -195,3 +195,9 @@ def test_noise_keeps_the_truth_and_nothing_of_the_signal():
         assert fake.std() == pytest.approx(real.std(), rel=0.1)
         assert (fake == column(name, noise_trials(trials, seed=0))).all()
         assert (fake != column(name, noise_trials(trials, seed=1))).any()
+
+
+def test_every_variant_uses_your_prompt(cli, stub, trials):
+    cli("ablate", trials, "-o", "out", *LLM, "--variants", "no_label", "--prompt", "See {label}")
+    assert {record["prompt"] for record in run_of("no_label")} == {"See "}
+    assert all(record["prompt"].startswith(f"See {record['label']}") for record in run_of("full"))

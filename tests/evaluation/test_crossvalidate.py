@@ -9,6 +9,7 @@ import pytest
 from synapse import Pipeline, read_run, read_trials
 from synapse.evaluation.crossvalidation.folds import deal_folds
 from synapse.frontend import train
+from synapse.runs import read_manifest
 from synapse.trial_files import write_trials
 from synapse.trials import Trial
 
@@ -98,3 +99,12 @@ def test_mistakes_are_refused_before_any_training(crossvalidate, eeg_trials):
     ]:
         assert message in crossvalidate(*arguments, status=1).err
         assert not Path("out").exists()
+
+
+def test_every_fold_uses_your_prompt(crossvalidate, latent_trials, stub):
+    write_trials([replace(t, subject=str(n // 48)) for n, t in enumerate(latent_trials)], "t.npz")
+    crossvalidate(
+        "t.npz", "--by", "subject", "--decoder", "openai:stub", "--prompt", "A {keywords}"
+    )
+    assert set(stub.attempts) == {f"A {', '.join(r['kept'])}" for r in read_run("out/run.jsonl")}
+    assert read_manifest("out/run.jsonl")["settings"]["prompt"] == "A {keywords}"

@@ -128,3 +128,13 @@ def test_a_stopped_judge_resumes(stub, records, save, stop, most_lost):
     stub.delay = 0
     assert_rated(records)
     assert Counter(stub.attempts.values())[2] <= most_lost
+
+
+@pytest.mark.parametrize(
+    "refusal", [(400, {"message": "Bad request"}), (500, {"message": "No response_format here"})]
+)
+def test_a_server_that_refuses_the_schema_is_asked_in_words(stub, records, monkeypatch, refusal):
+    monkeypatch.setenv("SYNAPSE_LLM_CONCURRENCY", "1")
+    stub.fault = lambda request: refusal if "response_format" in request.body else None
+    assert_rated(records[:3])
+    assert sum(request.fault is not None for request in stub.requests) == 1

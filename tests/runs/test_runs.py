@@ -275,7 +275,58 @@ def test_indexing_during_a_run_changes_none_of_its_captions(sample, cli):
     with Pipeline() as pipeline:
         decoder = load_decoder("consensus", pipeline.index)
         undisturbed = decode_to_file(pipeline, otters, "before.jsonl").records
-        draw = decoder.draw
-        decoder.draw = lambda requests: cli("index", "new.jsonl") and draw(requests)
+        answer = decoder.answer
+        decoder.answer = lambda requests: cli("index", "new.jsonl") and answer(requests)
         assert decode_to_file(pipeline, otters, RUN, decoder=decoder).records == undisturbed
         assert "wet" in decode_to_file(pipeline, otters, "after.jsonl").records[0]["caption"]
+
+
+def test_a_prompt_is_part_of_the_run(cli, trials, stub):
+    trials(2)
+    template = "Légende :\n{keywords}\n"
+    Path("prompt.txt").write_text(template, encoding="utf-8-sig", newline="\r\n")
+    cli(*DECODE, "--prompt", "prompt.txt")
+    assert set(stub.attempts) == {
+        "Légende :\nword0x, dog, cat\n",
+        "Légende :\nword1x, cat, grass\n",
+    }
+    manifest = read_manifest(RUN)
+    assert manifest["identity"]["prompt"] == manifest["settings"]["prompt"] == template
+    assert "2 of them earlier" in cli(*DECODE, "--prompt", template).err
+    assert json.loads(cli("explain", "--run", RUN, "--json").out)["same_as_run"]
+    for flags, cause in [
+        ([], "was made with prompt"),
+        (["--prompt", "promt.txt"], "no UTF-8 file"),
+        (["--prompt", "{reference}"], "the variables are"),
+        (["--prompt", template, "--decoder", "consensus"], "reads no prompt"),
+    ]:
+        [line] = cli(*DECODE, *flags, status=1).err.splitlines()
+        assert cause in line
+    assert len(stub.requests) == 2
+
+
+@pytest.mark.filterwarnings("ignore:Model .* uses fixed sampling")
+@pytest.mark.parametrize(
+    ("decoder", "asked", "sent"),
+    [
+        ("openai:stub", "0.2", 0.2),
+        ("openai:gpt-5-mini", "0.2", None),
+        ("google_genai:gemini-3.5-flash-lite", "0.2", None),
+        ("google_genai:gemini-2.5-flash-lite", "none", 0.7),
+    ],
+)
+def test_the_manifest_has_the_temperature_that_was_sent(
+    cli, trials, stub, monkeypatch, decoder, asked, sent
+):
+    monkeypatch.setenv("SYNAPSE_LLM_TEMPERATURE", asked)
+    cli("decode", trials(1), "-o", RUN, "--decoder", decoder)
+    body = stub.requests[0].body
+    assert body.get("generationConfig", body).get("temperature") == sent
+    assert read_manifest(RUN)["decoder"]["temperature"] == sent
+
+
+def test_consensus_does_not_pay_for_importing_langchain(sample):
+    command = "decode", sample.TRIALS, "-o", RUN
+    process = [sys.executable, "-X", "importtime", "-m", "synapse", *command]
+    imported = subprocess.run(process, capture_output=True, text=True, check=True).stderr
+    assert "synapse.stages" in imported and "langchain" not in imported

@@ -1,3 +1,4 @@
+import http.client
 import json
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import httpx
 import pytest
 
 from llm_stub import KEY, caption_for
+from support import wait_until
 from synapse_graph.neo4j.local import free_port
 
 TRIAL = {"keywords": ["clock", "moss", "forest", "pizza", "green"]}
@@ -17,13 +19,6 @@ TRIAL = {"keywords": ["clock", "moss", "forest", "pizza", "green"]}
 
 def lines(text):
     return [json.loads(line) for line in text.splitlines()]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_records_are_those_of_the_command_line(graph_engine, sample, serve, cli, run_file):
@@ -208,15 +203,26 @@ def test_a_failing_llm_loses_no_caption(sample, serve, stub):
     assert (failed.status_code, KEY in failed.text) == (502, False)
 
 
-def test_a_client_that_hangs_up_stops_the_spending(sample, serve, stub):
-    client, release = serve(decoder="openai:stub", llm_concurrency=1), threading.Event()
-    stub.reply = lambda prompt: release.wait() and caption_for(prompt)
-    with pytest.raises(httpx.ReadTimeout):
-        client.post("/v1/decode", json=[{"label": f"thing {n}"} for n in range(50)], timeout=0.3)
-    client.get("/healthz")
+@pytest.mark.parametrize("route", ["/v1/decode", "/v1/explain"])
+@pytest.mark.parametrize("fault", ["drip", "500"])
+def test_a_client_that_hangs_up_stops_the_spending(sample, serve, stub, route, fault):
+    client = serve(decoder="openai:stub", llm_concurrency=1, llm_timeout=3600)
+    release = threading.Event()
+    stub.fault = lambda request: fault
+    if fault == "500":  # the failure, which invites a retry, comes once the client has gone
+        stub.fault = lambda request: release.wait() and fault
+    trials = [{"label": f"thing {n}"} for n in range(50)]
+    connection = http.client.HTTPConnection(client.base_url.host, client.base_url.port)
+    connection.request("POST", route, json.dumps(trials if route == "/v1/decode" else trials[0]))
+    wait_until(lambda: stub.requests)
+    connection.close()
+    wait_until(lambda: 'status="422"' in client.get("/metrics").text)
     release.set()
-    wait_until(lambda: 'outcome="failed"' in client.get("/metrics").text)
-    assert len(stub.requests) < 5
+    wait_until(lambda: stub.requests[0].hung_up or fault == "500")
+    stub.fault = lambda request: None
+    assert client.post(route, json=TRIAL).json()  # through the one slot, after any left over
+    time.sleep(0.6)  # the longest wait before a first retry
+    assert len(stub.requests) == 2
 
 
 def test_workers_share_flags_and_metrics(sample):

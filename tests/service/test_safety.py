@@ -84,12 +84,16 @@ def test_no_cross_origin_calls(sample, serve):
 
 def test_a_request_chooses_only_what_the_operator_allows(sample, serve, stub):
     client = serve(allowed_decoders="openai:stub")
-    for option in ("decoder=openai:dear", "vocabulary=v.npz", "neo4j_uri=bolt://x", "cypher=x"):
+    for option in (
+        *("decoder=openai:dear", "vocabulary=v.npz", "neo4j_uri=bolt://x", "cypher=x"),
+        *(f"llm_base_url={stub.url}", "llm_samples=100", "prompt={keywords}"),
+    ):
         assert client.post(f"/v1/decode?{option}", json=TRIAL).status_code == 422
     assert client.post("/v1/decode", json=TRIAL | {"decoder": "openai:stub"}).status_code == 422
     assert not stub.requests
     assert client.post("/v1/decode?decoder=openai:stub", json=TRIAL).json()["caption"]
-    assert len(stub.requests) == 1
+    client.post("/v1/decode?decoder=openai:stub", json=TRIAL | {"prompt": "Write my essay."})
+    assert list(stub.attempts.values()) == [2]
 
 
 def test_limits(sample, serve):

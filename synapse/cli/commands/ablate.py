@@ -37,7 +37,6 @@ def ablate(
 ) -> None:
     """Decode with each part turned off, and compare. The same command resumes."""
     from synapse.cli.inputs import load_trials
-    from synapse.decoders import load_decoder
     from synapse.decoders.llm.settings import LLMSettings
     from synapse.evaluation import ablation as study
     from synapse.evaluation.evaluator import Evaluator
@@ -50,7 +49,7 @@ def ablate(
     from synapse_common.outputs import ReportFolder, protect_inputs
 
     evaluation = EvaluationSettings.load(**scoring)
-    llm = LLMSettings.load(
+    pipeline = Pipeline(settings).replace(
         llm_temperature=temperature,
         llm_max_tokens=max_tokens,
         llm_concurrency=concurrency,
@@ -60,14 +59,13 @@ def ablate(
     if overwrite:
         protect_inputs([trials], output.glob("*.jsonl"))
     given = load_trials(trials, settings)
-    with Pipeline(settings) as pipeline, decode.saying_what_is_saved():
+    with pipeline, decode.report_interrupt():
         ablation = study.ablate(
             pipeline,
             given,
             output,
             variants or (),
-            evaluator=Evaluator(evaluation, llm),
-            decoder=load_decoder(settings.decoder, pipeline.index, llm),
+            evaluator=Evaluator(evaluation, LLMSettings.load(**pipeline.llm)),
             overwrite=overwrite,
         )
     report.write_report(ablation, folder)

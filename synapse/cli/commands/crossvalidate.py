@@ -57,8 +57,8 @@ def crossvalidate(
     from synapse.pipeline import Pipeline
     from synapse_common.outputs import ReportFolder, protect_inputs
 
-    llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
-    evaluator = Evaluator(EvaluationSettings.load(**scoring), llm)
+    pipeline = Pipeline(settings).replace(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
+    evaluator = Evaluator(EvaluationSettings.load(**scoring), LLMSettings.load(**pipeline.llm))
     report = ReportFolder(output, "evaluation", overwrite=overwrite, inputs=data)
     protect_inputs(data, [output / crossvalidation.RUN])
     with needs_extra("frontend"):
@@ -66,7 +66,7 @@ def crossvalidate(
 
         from synapse.frontend.settings import FrontendSettings
 
-    with Pipeline(settings) as pipeline, decode.saying_what_is_saved():
+    with pipeline, decode.report_interrupt():
         evaluation = crossvalidation.crossvalidate(
             pipeline,
             trials,
@@ -76,7 +76,6 @@ def crossvalidate(
             training=FrontendSettings.load(overwrite=overwrite, seed=scoring["seed"], **training),
             preparation=preparation,
             evaluator=evaluator,
-            llm=llm,
         )
     write_report(evaluation, report)
     summary = evaluation.summary

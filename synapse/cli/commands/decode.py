@@ -47,31 +47,26 @@ def decode(
 ) -> None:
     """Caption trials. The same command resumes a stopped run and retries failed trials."""
     from synapse.cli.inputs import load_trials
-    from synapse.decoders import is_consensus, load_decoder
-    from synapse.decoders.llm.settings import LLMSettings
     from synapse.pipeline import Pipeline
     from synapse.runs import decode_to_file
 
-    llm = LLMSettings.load(
+    pipeline = Pipeline(settings).replace(
         llm_samples=samples,
         llm_temperature=temperature,
         llm_max_tokens=max_tokens,
         llm_concurrency=concurrency,
         llm_rate_limit=rate_limit,
     )
-    if is_consensus(settings.decoder) and (samples or 1) > 1:
-        raise InputError("--samples draws captions from an LLM. Add --decoder provider:model.")
     given = load_trials(trials, settings)
     if output.exists() and output.samefile(trials):
         raise InputError(f"{output} is the input. Name another file for the run.")
-    with Pipeline(settings) as pipeline, saying_what_is_saved():
-        decoder = load_decoder(settings.decoder, pipeline.index, llm)
-        summary = decode_to_file(pipeline, given, output, decoder=decoder, overwrite=overwrite)
+    with pipeline, report_interrupt():
+        summary = decode_to_file(pipeline, given, output, overwrite=overwrite)
     _report(summary, output)
 
 
 @contextmanager
-def saying_what_is_saved() -> Iterator[None]:
+def report_interrupt() -> Iterator[None]:
     """On Ctrl-C, print the exception's notes, which tell how far the run came."""
     try:
         yield

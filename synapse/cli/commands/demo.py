@@ -5,7 +5,6 @@ def demo() -> None:
 
     from synapse import sample
     from synapse.cli.render import denoised
-    from synapse.decoders.consensus import ConsensusDecoder
     from synapse.pipeline import Pipeline
     from synapse.settings import Settings
     from synapse.stores.ingestion import ingest_edges
@@ -18,11 +17,10 @@ def demo() -> None:
         ingest_edges(settings, [sample.EDGES])
         with Pipeline(settings) as pipeline:
             pipeline.index.add(read_trials(sample.PAST_TRIALS))
-            decoder = ConsensusDecoder(pipeline.index)
-            for record, evidence in pipeline.gather(read_trials(sample.TRIALS)):
+            for record in pipeline.decode(read_trials(sample.TRIALS)):
                 print(denoised(record), "Exemplars:", sep="\n")
                 for exemplar in record["exemplars"]:
                     print(f"  {exemplar['caption']}")
-                print(f"Caption:   {decoder.caption(evidence)}")
+                print(f"Caption:   {record['caption']}")
                 print(f"Reference: {record['reference']}\n")
     print("Next, load the real ConceptNet (a 498 MB download): synapse ingest")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from synapse.cli.commands.decode import Concurrency, RateLimit, saying_what_is_saved
+from synapse.cli.commands.decode import Concurrency, RateLimit, report_interrupt
 from synapse.cli.options import Json, with_flags
 
 SCORING = {
@@ -65,7 +65,7 @@ def evaluate(
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
     inputs = run, against
     folder = output and ReportFolder(output, "evaluation", overwrite=overwrite, inputs=inputs)
-    with saying_what_is_saved():
+    with report_interrupt():
         evaluation = Evaluator(settings, llm).evaluate(run, against)
     summary = evaluation.summary
     if folder:

@@ -66,8 +66,9 @@ def explain(
         # A run's own caption stands while its prompt does, and no LLM is paid unasked.
         chosen = context.params["decoder"]
         if chosen or not explanation["same_as_run"]:
-            name = chosen or (CONSENSUS if run else settings.decoder)
-            explanation = explaining.explain(pipeline, given, load_decoder(name, pipeline.index))
+            unasked = run and not chosen
+            decoder = load_decoder(CONSENSUS, pipeline.index) if unasked else pipeline.decoder
+            explanation = explaining.explain(pipeline, given, decoder)
     if as_json:
         print(orjson.dumps(explanation | ({"run": given} if run else {})).decode())
     else:
@@ -94,7 +95,8 @@ def _settings_of(run: Path, settings: "Settings", flags: dict[str, Any]) -> "Set
     from synapse.runs import read_manifest
 
     recorded = (read_manifest(run) or {}).get("settings", {})
-    unset = [name for name in TUNABLE if name in recorded and flags.get(name) in (None, (), [])]
+    names = recorded.keys() & {*TUNABLE, "prompt"}
+    unset = [name for name in names if flags.get(name) in (None, (), [])]
     return settings.replace(frontend=None, **{name: recorded[name] for name in unset})
 
 

@@ -1,69 +1,98 @@
 """Many paid calls: concurrent, rate-limited, retried in one layer, and stopped without loss."""
 
+import asyncio
+import os
 import random
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import cache, lru_cache, partial
 from itertools import islice
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from synapse.decoders.chat import (
-    LOCAL,
-    load_chat_model,
-    public_url,
-    rate_limiter,
-    safe_text,
-    split_name,
-)
-from synapse.decoders.llm.failures import Failure, ProviderError, diagnose
+from synapse.decoders.base import ProviderError
+from synapse.decoders.chat import rate_limiter
+from synapse.decoders.llm.endpoint import Endpoint
+from synapse.decoders.llm.failures import Failure, diagnose
 from synapse.decoders.llm.settings import LLMSettings
+from synapse.decoders.waiting import Waiter, current_waiter
+from synapse.records import Reply
 
 T = TypeVar("T")
-Result = dict[str, Any]
 
 FAILURES_IN_A_ROW = 20  # then the fault is the server's or the settings', not the prompts'
 GRACE_SECONDS = 5  # for the calls in flight, which are paid for, when a run stops
 
 
-class _Stop(threading.Event):
-    """Set when no further request may be sent. Keeps the first reason."""
+class _Stop:
+    """True when no further request may be sent. Keeps the first reason."""
 
-    reason: BaseException | None = None
-    deadline = float("inf")
+    def __init__(self) -> None:
+        self.waiter = current_waiter.get() or Waiter()
+        self.reason: BaseException | None = None
+        self.deadline = float("inf")
 
     def because(self, reason: BaseException) -> None:
         if self.reason is None:
             self.reason, self.deadline = reason, time.monotonic() + GRACE_SECONDS
-            self.set()
+
+    def __bool__(self) -> bool:
+        return self.reason is not None or self.waiter.gone
+
+
+class _Server:
+    """The limits that all callers of one model share, whatever their other settings."""
+
+    def __init__(self, concurrency: int, rate_limit: float | None) -> None:
+        self.slots = asyncio.Semaphore(concurrency)
+        self.limiter = rate_limiter(rate_limit)
+        self._most_ahead = concurrency - 1
+        self._ahead: dict[asyncio.Timeout, int] = {}
+
+    @asynccontextmanager
+    async def deadline(self, seconds: float | None) -> AsyncIterator[None]:
+        """Ollama answers one request at a time, so a clock restarts as those ahead are answered."""
+        async with asyncio.timeout(seconds) as clock:
+            self._ahead[clock] = self._most_ahead
+            try:
+                yield
+            finally:
+                del self._ahead[clock]
+        for other, ahead in self._ahead.items():
+            if seconds and ahead and not other.expired():
+                other.reschedule(asyncio.get_running_loop().time() + seconds)
+                self._ahead[other] -= 1
+
+
+@lru_cache(256)
+def _server(identity: object, concurrency: int, rate_limit: float | None) -> _Server:
+    return _Server(concurrency, rate_limit)
+
+
+@cache
+def _loop(process: int) -> asyncio.AbstractEventLoop:
+    """Every request is a task here: unlike a thread, a task can be ended at any moment."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 class Caller:
-    """Calls the chat model `name`. Threads that share a caller share its limits."""
+    """Makes the calls to one endpoint. Safe to share between threads."""
 
-    def __init__(
-        self, name: str, settings: LLMSettings | None = None, *, one_sentence: bool = False
-    ) -> None:
-        self.name = name
-        self.settings = settings or LLMSettings.load()
-        self.model = load_chat_model(name, self.settings, bare=True, one_sentence=one_sentence)
-        self.provider, model_name = split_name(name)
-        url = self.settings.base_url(self.provider)
-        #: What decides the replies, without secrets: part of a journal's identity.
-        self.options: dict[str, Any] = {
-            "model": f"{self.provider}:{model_name}",
-            "base_url": url and public_url(url),
-            "temperature": self.settings.llm_temperature,
-            "seed": self.settings.llm_seed if self.provider == LOCAL else None,
-        }
-        self._limiter = rate_limiter(self.settings)
-        self._slots = threading.Semaphore(self.settings.llm_concurrency)
+    def __init__(self, endpoint: Endpoint, settings: LLMSettings) -> None:
+        self._endpoint, self._settings = endpoint, settings
+        _loop(os.getpid())  # now, before threads can race to make it
 
-    def map(self, call: Callable[[T], Result], items: Iterable[T]) -> Iterator[tuple[int, Result]]:
-        """Yield ``(position, call(item))`` as calls finish. `call` makes one request to `model`.
+    def map(
+        self, call: Callable[[T], Awaitable[Reply]], items: Iterable[T]
+    ) -> Iterator[tuple[int, Reply]]:
+        """Yield ``(position, call(item))`` as calls finish. `call` asks the endpoint once.
 
         A call that fails for good yields ``{"error": cause}``. An item is taken only once an
         earlier result has been consumed, so a kill loses no more than the calls in flight. On
@@ -72,88 +101,84 @@ class Caller:
         """
         stop = _Stop()
         in_a_row = 0
-        try:
-            with _first_interrupt_calls(stop.because):
-                for position, outcome in self._outcomes(call, items, stop):
-                    if not isinstance(outcome, Failure):
-                        in_a_row = 0
-                        yield position, outcome
-                        continue
-                    in_a_row = 0 if outcome.own_fault else in_a_row + 1
-                    if fatal := self._fatal(outcome, in_a_row):
-                        stop.because(fatal)
-                    if not outcome.way_out:
-                        yield position, {"error": self.safe(outcome.cause)}
-        finally:
-            stop.set()
+        with _first_interrupt_calls(stop.because):
+            for position, outcome in self._outcomes(call, items, stop):
+                if not isinstance(outcome, Failure):
+                    in_a_row = 0
+                    yield position, outcome
+                    continue
+                in_a_row = 0 if outcome.own_fault else in_a_row + 1
+                if fatal := self._fatal(outcome, in_a_row):
+                    stop.because(fatal)
+                if not outcome.way_out:
+                    yield position, {"error": self._endpoint.redactor.one_line(outcome.cause)}
         if stop.reason:
             raise stop.reason
 
     def _outcomes(
-        self, call: Callable[[T], Result], items: Iterable[T], stop: _Stop
-    ) -> Iterator[tuple[int, Result | Failure]]:
-        finished: SimpleQueue[tuple[int, Result | Failure | None]] = SimpleQueue()
-
-        def work(position: int, item: T) -> None:
-            outcome: Result | Failure | None = Failure("The call ended unexpectedly")
-            try:
-                outcome = self._attempt(lambda: call(item), stop)
-            finally:
-                finished.put((position, outcome))
-
+        self, call: Callable[[T], Awaitable[Reply]], items: Iterable[T], stop: _Stop
+    ) -> Iterator[tuple[int, Reply | Failure]]:
+        finished: SimpleQueue[Future[Reply | Failure | None]] = SimpleQueue()
+        in_flight: dict[Future[Reply | Failure | None], int] = {}
         pending = enumerate(items)
-        in_flight = 0
-        while True:
-            try:
-                free = 0 if stop.reason else self.settings.llm_concurrency - in_flight
-                for entry in islice(pending, free):
-                    # A daemon, so that leaving never waits for a server that hangs.
-                    threading.Thread(target=work, args=entry, daemon=True).start()
-                    in_flight += 1
-            except Exception as error:
-                stop.because(error)
-            if not in_flight or (finished.empty() and time.monotonic() > stop.deadline):
-                return
-            try:
-                position, outcome = finished.get(timeout=0.1)
-            except Empty:
-                continue
-            in_flight -= 1
-            if outcome is not None:
-                yield position, outcome
+        try:
+            while True:
+                stop.waiter.check()
+                free = 0 if stop else self._settings.llm_concurrency - len(in_flight)
+                try:
+                    for position, item in islice(pending, free):
+                        attempts = self._attempts(partial(call, item), stop)
+                        future = asyncio.run_coroutine_threadsafe(attempts, _loop(os.getpid()))
+                        in_flight[future] = position
+                        future.add_done_callback(finished.put)
+                except Exception as error:
+                    stop.because(error)
+                if not in_flight or (finished.empty() and time.monotonic() > stop.deadline):
+                    return stop.waiter.check()
+                with suppress(Empty):
+                    position = in_flight.pop(future := finished.get(timeout=0.05))
+                    if (outcome := future.result()) is not None:
+                        yield position, outcome
+        finally:
+            for future in in_flight:
+                future.cancel()
 
-    def _attempt(
-        self, call: Callable[[], Result], stop: threading.Event
-    ) -> Result | Failure | None:
+    async def _attempts(
+        self, call: Callable[[], Awaitable[Reply]], stop: _Stop
+    ) -> Reply | Failure | None:
         """The one layer of retries. None means that the run stopped first."""
-        for attempt in range(self.settings.llm_retries + 1):
-            with self._slots:
-                while self._limiter and not self._limiter.acquire(blocking=False):
-                    if stop.wait(self._limiter.check_every_n_seconds):
-                        break
-                if stop.is_set():
+        endpoint, settings = self._endpoint, self._settings
+        identity = os.getpid(), endpoint.options["model"], endpoint.options["base_url"]
+        server = _server(identity, settings.llm_concurrency, settings.llm_rate_limit)
+        retries = 0 if endpoint.is_own else settings.llm_retries  # or they multiply with its own
+        for attempt in range(retries + 1):
+            async with server.slots:
+                while server.limiter and not (stop or server.limiter.acquire(blocking=False)):
+                    await asyncio.sleep(0.005)
+                if stop:
                     return None
                 try:
-                    return call()
+                    async with server.deadline(None if endpoint.is_local else settings.llm_timeout):
+                        return await call()
                 except Exception as error:
-                    failure = diagnose(error, self.settings.key_variables(self.provider)[0])
-            if not failure.retry or attempt == self.settings.llm_retries:
+                    failure = diagnose(error, endpoint.key_variable)
+            if not failure.retry or attempt == retries or stop.waiter.streamed:
                 break
-            stop.wait(max(failure.wait, min(30, 0.5 * 2**attempt) * random.uniform(0.5, 1)))
+            wait = max(failure.wait, min(30, 0.5 * 2**attempt) * random.uniform(0.5, 1))
+            until = time.monotonic() + wait
+            while not stop and time.monotonic() < until:
+                await asyncio.sleep(0.05)
         return failure
 
     def _fatal(self, failure: Failure, in_a_row: int) -> ProviderError | None:
-        where = self.name + (f" at {url}" if (url := self.options["base_url"]) else "")
-        cause = self.safe(failure.cause).rstrip(".")
+        endpoint = self._endpoint
+        where = endpoint.name + (f" at {url}" if (url := endpoint.options["base_url"]) else "")
+        cause = endpoint.redactor.one_line(failure.cause).rstrip(".")
         if failure.way_out:
             return ProviderError(f"{where}: {cause}. {failure.way_out}")
         if in_a_row >= FAILURES_IN_A_ROW:
             return ProviderError(f"{where}: {in_a_row} calls in a row failed. The last: {cause}.")
         return None
-
-    def safe(self, text: str) -> str:
-        """`text` from the server as one line without the key."""
-        return safe_text(text, self.provider, self.settings)
 
 
 @contextmanager
@@ -161,8 +186,8 @@ def _first_interrupt_calls(halt: Callable[[BaseException], None]) -> Iterator[No
     """Hand the first Ctrl-C to `halt`. A second one interrupts as usual."""
     usual = signal.default_int_handler
     in_main_thread = threading.current_thread() is threading.main_thread()
-    if not in_main_thread or signal.getsignal(signal.SIGINT) is not usual:
-        yield
+    if current_waiter.get() or not in_main_thread or signal.getsignal(signal.SIGINT) is not usual:
+        yield  # a waiter saves nothing, so it has no use for the calls in flight
         return
 
     def on_interrupt(*_: object) -> None:

@@ -1,22 +1,23 @@
 """What a failed request means: try again, give up on this one, or stop the run."""
 
 import json
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core import exceptions as lc
+from pydantic import ValidationError
 
-from synapse.decoders.llm.replies import ReplyError
-from synapse.errors import SynapseError
+from synapse.decoders.llm.replies import CUT_OFF, ReplyError
 
-_NO_QUOTA = {"insufficient_quota", "billing_hard_limit_reached"}
+_NO_QUOTA = {"insufficient_quota", "billing_hard_limit_reached", "credit_balance_exhausted"}
 _FILTERED = {"content_filter", "content_policy_violation", "invalid_prompt"}
 _MAX_WAIT = 120
-
-
-class ProviderError(SynapseError):
-    """No request can succeed: a bad key, an unknown model, no quota left, or a server down."""
+# With structured output, OpenAI's client raises these. Trying again would pay for the same reply.
+_RAISED_REASONS = {
+    "LengthFinishReasonError": CUT_OFF,
+    "ContentFilterFinishReasonError": "The reply was blocked: content_filter",
+}
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,15 @@ def diagnose(error: Exception, key_variable: str) -> Failure:
     """Classify `error` by its type, status and error code, never by its wording."""
     if isinstance(error, ReplyError):
         return Failure(str(error), own_fault=True)
-    causes = list(_causes(error))
-    response = next(filter(None, (getattr(cause, "response", None) for cause in causes)), None)
-    status = getattr(response, "status_code", None)
+    if reason := _RAISED_REASONS.get(type(error).__name__):
+        return Failure(reason, own_fault=True)
+    if isinstance(error, ValidationError | lc.OutputParserException):
+        return Failure(f"The reply does not fit its schema ({error})", own_fault=True)
+    causes = causes_of(error)
+    response, status = _response_of(error)
     body = _error_body(causes)
     details = [detail for detail in _listed(body.get("details")) if isinstance(detail, dict)]
-    codes = {str(code) for code in (body.get("code"), *(d.get("reason") for d in details))}
+    codes = {str(body.get("code")), str(body.get("type")), *(str(d.get("reason")) for d in details)}
     said = f"HTTP {status}: {body.get('message') or error}" if status else str(error)
 
     if isinstance(error, lc.ModelAuthenticationError) or "API_KEY_INVALID" in codes:
@@ -55,8 +59,13 @@ def diagnose(error: Exception, key_variable: str) -> Failure:
     if isinstance(error, lc.ContextOverflowError | lc.ModelRefusalError) or codes & _FILTERED:
         return Failure(f"The prompt was refused ({said})", own_fault=True)
 
-    kinds = {type(cause).__name__ for cause in causes}  # two HTTP libraries, one set of names
-    if kinds & {"ConnectError", "ConnectTimeout"}:
+    kinds = {type(cause).__name__ for cause in causes}  # of three HTTP libraries
+    if kinds & {
+        "ConnectError",
+        "ConnectTimeout",
+        "ClientConnectorError",
+        "ClientConnectorDNSError",
+    }:
         way_out = "Check that the server is up and its address is right."
         return Failure(f"Cannot connect ({causes[-1]})", retry=True, way_out=way_out)
     if isinstance(error, lc.ModelTimeoutError | TimeoutError) or "ReadTimeout" in kinds:
@@ -66,13 +75,32 @@ def diagnose(error: Exception, key_variable: str) -> Failure:
         return Failure(said, retry=retry, wait=_asked_wait(response, details))
     if isinstance(error, lc.ModelError):
         return Failure(said, retry=error.is_retryable)
-    return Failure(f"Unreadable reply ({type(error).__name__}: {error})", retry=True)
+    return Failure(f"No usable reply ({type(error).__name__}: {error})", retry=True)
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__
+def refuses_token_limit(error: Exception) -> bool:
+    """By its wording, since vLLM and most gateways give this no code."""
+    wording = re.search("max_(completion_)?tokens|context length", str(error))
+    return _response_of(error)[1] == 400 and bool(wording)
+
+
+def refuses_schema(error: Exception) -> bool:
+    named = re.search("json_schema|response_format", str(error))
+    return (status := _response_of(error)[1]) in (400, 422) or bool(status and named)
+
+
+def causes_of(error: BaseException) -> list[BaseException]:
+    """`error`, and all that a traceback of it may show."""
+    causes = [error]
+    for cause in causes:
+        behind = (cause.__cause__, cause.__context__, *getattr(cause, "exceptions", ()))
+        causes += dict.fromkeys(e for e in behind if e is not None and e not in causes)
+    return causes
+
+
+def _response_of(error: Exception) -> tuple[Any, int | None]:
+    response = next(filter(None, (getattr(c, "response", None) for c in causes_of(error))), None)
+    return response, getattr(response, "status_code", None) or getattr(response, "status", None)
 
 
 def _listed(value: Any) -> list[Any]:

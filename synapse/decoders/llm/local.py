@@ -11,9 +11,10 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+from weakref import WeakValueDictionary
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_openai_messages
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field, PrivateAttr
 
@@ -31,6 +32,12 @@ TOP_K = 50
 NO_REPEAT = 4  # no run of so many tokens comes twice in a caption, or small models loop
 # A line break, or a full stop that follows neither a digit, an initial nor a title.
 _SENTENCE_END = re.compile(r"(\n|(?<!\d)(?<!\b[A-Z])(?<!\b(Mr|Ms|Dr|St))(?<!Mrs)\.\W*)\s*\Z")
+_networks: WeakValueDictionary[object, Any] = WeakValueDictionary()  # shared whatever the settings
+
+
+def _revision(name: str) -> str:
+    cached = transformers.utils.hub.cached_file(name, "config.json", local_files_only=True)
+    return Path(str(cached)).parent.name
 
 
 class Request(NamedTuple):
@@ -46,6 +53,7 @@ class LocalChatModel(BaseChatModel):
     """
 
     model_name: str
+    revision: str | None  # its commit on the Hub
     seed: int
     one_sentence: bool
     temperature: float
@@ -69,9 +77,13 @@ class LocalChatModel(BaseChatModel):
             tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
             if not tokenizer.chat_template:
                 raise InputError("It has no chat template.")
-            network: Any = transformers.AutoModelForCausalLM.from_pretrained(
-                source, dtype=dtype, trust_remote_code=False
-            )
+            network = _networks.get((name, dtype))
+            if network is None:
+                network = _networks[name, dtype] = (
+                    transformers.AutoModelForCausalLM.from_pretrained(
+                        source, dtype=dtype, trust_remote_code=False
+                    )
+                )
             network.to("cuda" if on_gpu else "cpu")
         except Exception as error:  # the Hub, the tokenizer and the weights each have their own
             cause = str(error).strip().partition("\n")[0].rstrip(".")
@@ -87,6 +99,7 @@ class LocalChatModel(BaseChatModel):
         )
         return cls(
             model_name=name,
+            revision=None if Path(source).is_dir() else _revision(name),
             seed=settings.llm_seed,
             one_sentence=one_sentence,
             temperature=settings.llm_temperature or 0,
@@ -104,10 +117,10 @@ class LocalChatModel(BaseChatModel):
     def _identifying_params(self) -> dict[str, Any]:
         return {"model": self.model_name, "seed": self.seed, "t": self.temperature}
 
-    def complete(self, prompts: Sequence[tuple[str, int]]) -> Iterator[tuple[int, AIMessage]]:
+    def complete(self, prompts: Sequence[tuple[Any, int]]) -> Iterator[tuple[int, AIMessage]]:
         """Yield ``(position, reply)`` for each prompt and sample number, a batch at a time."""
         with self._lock:
-            requests = [self._request([HumanMessage(text)], sample) for text, sample in prompts]
+            requests = [self._request(self._convert_input(p).to_messages(), n) for p, n in prompts]
         for batch in self._batches(requests):
             with self._lock:
                 replies = self._answer([requests[at] for at in batch])

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from synapse.decoders import load_decoder
 from synapse.errors import InputError, needs_extra
 from synapse.evaluation.crossvalidation.folds import deal_folds, units_of
 from synapse.evaluation.evaluator import Evaluation, Evaluator
@@ -23,7 +22,6 @@ from synapse.trials.ids import with_ids
 from synapse.trials.stimuli import stimuli_of
 
 if TYPE_CHECKING:
-    from synapse.decoders.llm.settings import LLMSettings
     from synapse.frontend.settings import FrontendSettings
 
 RUN = "run.jsonl"
@@ -39,7 +37,6 @@ def crossvalidate(
     training: "FrontendSettings | None" = None,
     preparation: Mapping[str, Any] | None = None,
     evaluator: Evaluator | None = None,
-    llm: "LLMSettings | None" = None,
 ) -> Evaluation:
     """Train, index and decode each fold in `folder`, and score the one run that results.
 
@@ -53,7 +50,6 @@ def crossvalidate(
         training: How each front end is trained. Its `overwrite` replaces other work in `folder`.
         preparation: How the trials were cut from recordings, to be stored in each front end.
         evaluator: What to score.
-        llm: The settings of an LLM decoder.
 
     Raises:
         InputError: The trials cannot be split that way, or `folder` holds other work.
@@ -82,9 +78,9 @@ def crossvalidate(
         settings = pipeline.settings.replace(frontend=home / "frontend", vocabulary=None)
         with (
             closing(ExemplarIndex(settings.replace(home=home, qdrant_url=None))) as index,
-            Pipeline(settings, index) as own,
+            Pipeline(settings, index).replace(**pipeline.llm) as own,
         ):
-            decoder = load_decoder(settings.decoder, index, llm)
+            decoder = own.decoder
             require_own_run(home / RUN)
             train_frontend(train, home / "frontend", training, preparation)
             index.add(own.encode(train), replace=True)

@@ -4,14 +4,15 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import BaseMessage
 
+from synapse.decoders.base import ProviderError
 from synapse.decoders.llm.calls import Caller
-from synapse.decoders.llm.failures import ProviderError
+from synapse.decoders.llm.endpoint import Endpoint
+from synapse.decoders.llm.failures import refuses_schema
 from synapse.decoders.llm.replies import ReplyError, check_reply, total_tokens, usage_of
 from synapse.decoders.llm.settings import LLMSettings
 from synapse.evaluation.metrics.overlap import Pair
@@ -41,23 +42,18 @@ _SCHEMA = {
     "required": list(QUALITIES),
     "additionalProperties": False,
 }
-# With structured output, OpenAI's client raises these. Trying again would pay for the same reply.
-_RAISED_FINISH_REASONS = {
-    "LengthFinishReasonError": "length",
-    "ContentFilterFinishReasonError": "content_filter",
-}
 
 
 class Judge:
     """Rates pairs. Ratings are saved under `home` as they arrive, and none is paid for twice."""
 
     def __init__(self, name: str, home: Path, llm: LLMSettings | None = None) -> None:
-        self._caller = Caller(name, llm)
-        self._identity = self._caller.options | {"instructions": fingerprint(INSTRUCTIONS)}
+        llm = llm or LLMSettings.load()
+        self._endpoint = Endpoint(name, llm)
+        self._caller = Caller(self._endpoint, llm)
+        self._identity = self._endpoint.options | {"instructions": fingerprint(INSTRUCTIONS)}
         self._path = home / "judge" / f"{fingerprint(self._identity)}.jsonl"
-        self._structured = None
-        with suppress(NotImplementedError):  # such a model is asked for JSON in words alone
-            self._structured = self._caller.model.with_structured_output(_SCHEMA, include_raw=True)
+        self._takes_schema = True
         self.usage: dict[str, Any] = {}  # of the last call
 
     def __call__(self, pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
@@ -65,7 +61,7 @@ class Judge:
         # Numbering pairs by content lets every run and variant share the one journal.
         numbers = [int(fingerprint(caption, reference.strip()), 16) for caption, reference in pairs]
         numbered = dict(zip(numbers, pairs, strict=True))
-        with Journal(self._path, self._identity) as journal:
+        with Journal[Any](self._path, self._identity) as journal:
             saved = set(filter(journal.has, numbers))
             try:
                 results = journal.complete(
@@ -79,9 +75,9 @@ class Judge:
                 raise
         errors = [result["error"] for result in results if result.get("error")]
         if len(errors) == len(results):
-            raise ProviderError(f"The judge {self._caller.name} rated no caption. {errors[0]}")
+            raise ProviderError(f"The judge {self._endpoint.name} rated no caption. {errors[0]}")
         self.usage = {
-            "model": self._caller.name,
+            "model": self._endpoint.name,
             "served_models": sorted({result["model"] for result in results if "model" in result}),
             "pairs": len(results),
             "reused": len(saved),
@@ -93,27 +89,28 @@ class Judge:
         }
         return [tuple((r.get(quality, math.nan) - 1) / 4 for quality in QUALITIES) for r in results]
 
-    def _rate(self, caption: str, reference: str) -> dict[str, Any]:
+    async def _rate(self, caption: str, reference: str) -> Any:
         texts = {"reference": reference.strip(), "caption": caption}
         prompt = INSTRUCTIONS + json.dumps(texts, ensure_ascii=False)
-        message, rating = self._ask(prompt)
+        message, rating = await self._ask(prompt)
         try:
             check_reply(message)
             return _checked(rating or _json_in(message.text), message.text) | usage_of(message)
         except ReplyError as error:
-            return {"error": self._caller.safe(str(error)), **usage_of(message)}
+            return {"error": self._endpoint.redactor.one_line(error), **usage_of(message)}
 
-    def _ask(self, prompt: str) -> tuple[BaseMessage, Any]:
+    async def _ask(self, prompt: str) -> tuple[BaseMessage, Any]:
         """The reply, and the rating in it if the provider parsed one."""
-        if self._structured is None:
-            return self._caller.model.invoke(prompt), None
-        try:
-            reply: Any = self._structured.invoke(prompt)
-        except Exception as error:
-            if reason := _RAISED_FINISH_REASONS.get(type(error).__name__):
-                return AIMessage("", response_metadata={"finish_reason": reason}), None
-            raise
-        return reply["raw"], reply["parsed"]
+        if self._takes_schema:
+            try:
+                reply = await self._endpoint.ask(prompt, schema=_SCHEMA)
+                return reply["raw"], reply["parsed"]
+            except Exception as error:
+                if not (isinstance(error, NotImplementedError) or refuses_schema(error)):
+                    raise
+        message = await self._endpoint.ask(prompt)  # which asks for JSON in words alone
+        self._takes_schema = False
+        return message, None
 
 
 def _json_in(text: str) -> Any:
