@@ -29,7 +29,7 @@ services:
       start_period: 2m
 
   qdrant:
-    image: qdrant/qdrant:v1.21.0
+    image: qdrant/qdrant:v1.20.2
     restart: unless-stopped
     environment:
       QDRANT__SERVICE__API_KEY: ${SYNAPSE_QDRANT_API_KEY:?put one in .env}

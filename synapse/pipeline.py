@@ -109,7 +109,7 @@ class Pipeline:
         from synapse.exemplars import ExemplarIndex
 
         s = self.settings
-        key = "index", s.home, s.qdrant_url, s.qdrant_api_key, s.qdrant_collection
+        key = "index", s.home, s.qdrant_url, s.qdrant_api_key, s.qdrant_collection, s.exact_search
         return self._index or self._once(key, lambda: ExemplarIndex(s))
 
     @property

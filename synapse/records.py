@@ -85,6 +85,14 @@ class Identity(NamedTuple):
         return cls(id_of(trial), trial.stimulus, trial.subject, trial.latent)
 
 
+class Neighbours(NamedTuple):
+    """The indexed trials nearest to a latent, from the search that found its exemplars."""
+
+    key: int  # names the index, the latent and what the guard hid
+    rows: "np.ndarray"  # (k,), nearest first
+    cosines: "np.ndarray"  # (k,)
+
+
 @dataclass(frozen=True, slots=True)
 class Evidence:
     """The streams that are switched on. The trial's truth has no field here, so it cannot leak."""
@@ -98,4 +106,5 @@ class Evidence:
     label: str | None = None
     label_confidence: float | None = None
     prompt: str = ""
+    neighbours: Neighbours | None = field(default=None, repr=False, compare=False)
     own_prompt: "bool | PromptValue" = False  # true if the user wrote it: the reply is kept whole

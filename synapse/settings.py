@@ -94,6 +94,7 @@ class Settings(SynapseSettings):
     )
     max_exemplars: int = Field(2, ge=0, le=100)
     exemplar_model: Path | None = None
+    exact_search: bool = False
     without: Annotated[tuple[Stream, ...], NoDecode] = ()
 
     decoder: str = "consensus"

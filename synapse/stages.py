@@ -8,7 +8,7 @@ from synapse.decoders import is_consensus
 from synapse.denoising.pruning import denoise
 from synapse.errors import InputError
 from synapse.prompt import TEMPLATE, prompt_variables
-from synapse.records import Evidence, Identity, Record
+from synapse.records import Evidence, Identity, Neighbours, Record
 from synapse.trials import Trial, TrialLike, as_trial
 from synapse.trials.ids import id_of
 
@@ -25,6 +25,7 @@ class State(NamedTuple):
     trial: Trial  # with what the front end and the vocabulary made of it
     record: Record
     evidence: Evidence = Evidence()  # filled in by the last stage
+    neighbours: Neighbours | None = None
 
     @classmethod
     def of(cls, given: "TrialLike | State") -> "State":
@@ -84,11 +85,13 @@ def find_exemplars(pipeline: "Pipeline", states: list[State]) -> list[State]:
     settings = pipeline.settings
     trials = [s.trial if s.trial.id else replace(s.trial, id=id_of(s.given)) for s in states]
     found = [Record(exemplars=[]) for _ in trials]
+    near: list[Neighbours | None] = [None] * len(trials)
     if settings.uses_exemplars:
         # Exemplars found by the label would give it away.
         asked = [replace(t, label=None) for t in trials] if "label" in settings.without else trials
-        nearest = pipeline.exemplar_finder.lookup(asked, settings.max_exemplars)
-        found = [Record(exemplars=exemplars) for exemplars in nearest]
+        nearest = pipeline.exemplar_finder.search(asked, settings.max_exemplars)
+        found = [Record(exemplars=exemplars) for exemplars, _ in nearest]
+        near = [neighbours for _, neighbours in nearest]
     # Tell `evaluate` whose reference is in view in the index. No decoder learns of it.
     reads_index = settings.uses_exemplars or is_consensus(settings.decoder)
     if reads_index and any(t.reference for t in trials) and (catalog := pipeline.index.catalog()):
@@ -96,8 +99,8 @@ def find_exemplars(pipeline: "Pipeline", states: list[State]) -> list[State]:
             if exposure := catalog.guard.exposure(trial):
                 fields["reference_in_index"] = exposure
     return [
-        State(state.given, trial, state.record | fields)
-        for state, trial, fields in zip(states, trials, found, strict=True)
+        State(state.given, trial, state.record | fields, neighbours=neighbours)
+        for state, trial, fields, neighbours in zip(states, trials, found, near, strict=True)
     ]
 
 
@@ -132,6 +135,7 @@ def _with_prompt(pipeline: "Pipeline", state: State) -> State:
         latent=trial.latent if pipeline.settings.uses_exemplars else None,
         label=None if "label" in off else trial.label,
         label_confidence=None if "label" in off else trial.label_confidence,
+        neighbours=state.neighbours,
     )
     variables = prompt_variables(evidence, pipeline.settings)
     if template := pipeline.own.get("prompt"):

@@ -55,7 +55,8 @@ def write_in_subprocess(
 
 def raise_if_full(folder: Path, said: str) -> None:
     """For a process that failed in `folder`: what an engine says seldom names a full disk."""
-    if _NO_SPACE in said or shutil.disk_usage(folder).free < _ALMOST_NO_BYTES:
+    is_said = _NO_SPACE in said or "Not enough space" in said
+    if is_said or shutil.disk_usage(folder).free < _ALMOST_NO_BYTES:
         raise OSError(errno.ENOSPC, _NO_SPACE)
 
 

@@ -36,6 +36,9 @@ _FLAGS: dict[str, Any] = {
     "exemplar_model": Annotated[
         Path | None, Option(help="Find exemplars with this folder of `synapse symbol train`.")
     ],
+    "exact_search": Annotated[
+        bool | None, Option(help="Search for exemplars with no 8-bit shortlist. [default: no]")
+    ],
     "without": Annotated[
         list[str] | None, Option(help="Turn a stream off: keywords, facts, exemplars or label.")
     ],

@@ -1,23 +1,24 @@
-"""One version of the index as readers see it: its entries, the leak guard and exact search."""
+"""One version of the index as readers see it: its entries, the leak guard and the lookup."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from synapse.errors import InputError
 from synapse.exemplars.entries import GIVEN, Entry, rows_by, unit_latent
 from synapse.exemplars.guard import Guard
-from synapse.exemplars.search import MatrixSearch, Search
-from synapse.records import Exemplar
+from synapse.exemplars.search import PointId, Points, nearest
+from synapse.records import Exemplar, Identity, Neighbours
+from synapse.trials import Trial
 from synapse_graph.names import concept_name
 
 Hit = tuple[int, float]  # a row of the catalog, and its cosine
 
-_DECIMALS = 6  # what float32 latents resolve: closer cosines are ties
-_SEARCH_ERROR = 1e-5  # a store may swap rows this close at the edge of its shortlist
+NEIGHBOURS = 400  # that the consensus decoder weighs; chosen with benchmarks/consensus.py
+_NO_ROWS = np.empty(0, np.intp), np.empty(0)
 
 
 class Query(NamedTuple):
@@ -29,10 +30,11 @@ class Query(NamedTuple):
     hidden: Collection[int]  # by the guard
 
 
-def _ranked(rows: np.ndarray, cosines: np.ndarray) -> dict[int, float]:
-    rounded = cosines.round(_DECIMALS)
-    order = np.lexsort((rows, -rounded))
-    return dict(zip(rows[order].tolist(), rounded[order].tolist(), strict=True))
+class Found(NamedTuple):
+    """What one search gives a trial."""
+
+    exemplars: list[Exemplar]
+    neighbours: Neighbours | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +44,13 @@ class Catalog:
     entries: Sequence[Entry]
     dimension: int | None
     fingerprint: str
-    search: Search
+    points: Points
+    ids: Sequence[PointId]  # of each entry's point
 
     @cached_property
     def guard(self) -> Guard:
-        return Guard(self.entries, self.dimension, self.search.latent)
+        points, ids = self.points, self.ids  # not `self`: a cycle would keep an old shard open
+        return Guard(self.entries, self.dimension, lambda row: points.latents([ids[row]])[0])
 
     @cached_property
     def encoder_ids(self) -> set[str | None]:
@@ -63,68 +67,92 @@ class Catalog:
                 "`synapse index TRIALS --frontend DIR --replace`."
             )
 
-    def lookup(self, queries: Sequence[Query], count: int) -> list[list[Exemplar]]:
-        """For each query, up to `count` exemplars with distinct captions, best first.
+    def queries(self, trials: Sequence[Trial]) -> list[Query]:
+        """The trials as queries, each kept from the rows that would give it away."""
+        self.require_encoder(trial.encoder_id for trial in trials if trial.latent is not None)
+        return [
+            Query(t.id, t.latent, t.label, self.guard.hidden_from(Identity.of(t))) for t in trials
+        ]
 
-        They are the nearest by cosine. Where there are no latents to compare, they are the first
-        by id whose true label is the query's predicted one.
+    def search(self, queries: Sequence[Query], count: int, neighbours: int = 0) -> list[Found]:
+        """Equation 5: up to `count` exemplars with distinct captions, and the nearest rows.
+
+        Where there are no latents to compare, exemplars are the first by id whose true label is
+        the query's predicted one.
         """
-        found = []
-        for query, hits in zip(queries, self.nearest(queries, count), strict=True):
-            scores: dict[int, float | None] = dict(hits)
-            if not hits and query.label:
-                rows = self._visible(query, self.showing(query.label), count, distinct=True)
-                scores = dict.fromkeys(rows)
-            found.append([self.entries[row].exemplar(score) for row, score in scores.items()])
+        count = min(count, self._caption_count)
+        found, ranked = [], self._nearest(queries, count, neighbours)
+        for query, (rows, cosines) in zip(queries, ranked, strict=True):
+            near = Neighbours(self._key(query), rows[:neighbours], cosines[:neighbours])
+            scores = {rows[at]: cosines[at].item() for at in self._distinct(rows, count)}
+            if not scores and query.label:
+                shown = [row for row in self.showing(query.label) if row not in query.hidden]
+                scores = {shown[at]: None for at in self._distinct(shown, count)}
+            exemplars = [self.entries[row].exemplar(score) for row, score in scores.items()]
+            found.append(Found(exemplars, near if neighbours else None))
         return found
 
-    def with_vectors(self, vectors: np.ndarray) -> Self:
-        """The same entries searched in another space: one unit vector (d,) for each."""
-        return replace(self, dimension=vectors.shape[1], search=MatrixSearch(vectors))
+    def neighbours(
+        self, queries: Sequence[Query], known: Iterable[Neighbours | None]
+    ) -> list[list[Hit]]:
+        """Each query's nearest rows. Qdrant is asked only for those that are not `known`."""
+        by_key = {near.key: near for near in known if near}
+        missing = [query for query in queries if self._key(query) not in by_key]
+        by_key |= {near.key: near for _, near in self.search(missing, 0, NEIGHBOURS) if near}
+        found = (by_key[self._key(query)] for query in queries)
+        return [list(zip(n.rows.tolist(), n.cosines.tolist(), strict=True)) for n in found]
 
     def showing(self, label: str) -> list[int]:
         """The rows whose true label is `label`, whatever its letter case and spacing."""
         return self._by_true_label.get(concept_name(label), [])
 
-    def nearest(
-        self, queries: Sequence[Query], count: int, distinct: bool = True
-    ) -> list[list[Hit]]:
-        """Equation 5: for each query, the `count` nearest rows that it may see."""
-        found: list[list[Hit]] = [[] for _ in queries]
-        if self.dimension is None or count == 0:
-            return found
-        units = {
-            at: unit_latent(query.latent, self.dimension, query.id)
-            for at, query in enumerate(queries)
-            if query.latent is not None
+    def _nearest(
+        self, queries: Sequence[Query], count: int, neighbours: int
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Ranked rows and their cosines, as far as `count` captions and `neighbours` rows."""
+        asked = {
+            at: (unit_latent(q.latent, self.dimension, q.id), [self.ids[row] for row in q.hidden])
+            for at, q in enumerate(queries)
+            if q.latent is not None and self.dimension and (count or neighbours)
         }
-        pending = list(units)
-        # Over-fetch, and again where the guard, repeats or ties use up the shortlist.
-        limit = count + count // 8 + 16
-        while pending:
-            limit = min(limit, len(self.entries))
-            shortlists = self.search(np.stack([units[at] for at in pending]), limit)
-            unsettled = []
-            for at, (rows, cosines) in zip(pending, shortlists, strict=True):
-                ranked = _ranked(rows, cosines)
-                best = self._visible(queries[at], ranked, count, distinct)
-                hits = found[at] = [(row, ranked[row]) for row in best]
-                settled = len(hits) == count and hits[-1][1] > cosines[-1] + _SEARCH_ERROR
-                if not settled and limit < len(self.entries):
-                    unsettled.append(at)
-            pending, limit = unsettled, limit * 8
-        return found
 
-    def _visible(self, query: Query, rows: Iterable[int], count: int, distinct: bool) -> list[int]:
-        """The first `count` of `rows` that the query may see; if `distinct`, one a caption."""
-        first: dict[str | int, int] = {}
-        for row in rows:
+        def needed(rows: np.ndarray) -> int:
+            firsts = self._distinct(rows, count)
+            last = max(firsts, default=0) if len(firsts) == count else len(rows)
+            return max(last + 1, neighbours)
+
+        if not asked:
+            return [_NO_ROWS] * len(queries)
+        repeats = min(len(self.entries) // self._caption_count, 100)
+        limit = max(count * repeats, neighbours) * 4 // 3 + 32
+        ranked = nearest(self.points, self._row_of, list(asked.values()), limit, needed)
+        found = dict(zip(asked, ranked, strict=True))
+        return [found.get(at, _NO_ROWS) for at in range(len(queries))]
+
+    def _distinct(self, rows: Iterable[int], count: int) -> list[int]:
+        """Where in `rows` each of the first `count` captions first stands."""
+        first: dict[str, int] = {}
+        for at, row in enumerate(rows):
             if len(first) == count:
                 break
-            if row not in query.hidden:
-                first.setdefault(self.entries[row].caption if distinct else row, row)
+            first.setdefault(self.entries[row].caption, at)
         return list(first.values())
+
+    def _key(self, query: Query) -> int:
+        latent = None if query.latent is None else np.asarray(query.latent).tobytes()
+        return hash((self.fingerprint, latent, frozenset(query.hidden)))
+
+    @cached_property
+    def _row_of(self) -> dict[PointId, int]:
+        return dict(zip(self.ids, range(len(self.ids)), strict=True))
+
+    @cached_property
+    def _caption_count(self) -> int:
+        return len({entry.caption for entry in self.entries})
 
     @cached_property
     def _by_true_label(self) -> dict[str, list[int]]:
         return rows_by(concept_name(entry.true_label or "") for entry in self.entries)
+
+
+NOTHING_INDEXED = Catalog([], None, "", cast(Points, None), [])

@@ -1,20 +1,21 @@
 """The exemplar index: add captioned trials, and look up the nearest."""
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from synapse.errors import InputError, needs_extra
-from synapse.exemplars.catalog import Catalog, Query
+from synapse.exemplars.catalog import NEIGHBOURS, NOTHING_INDEXED, Catalog, Found
 from synapse.exemplars.entries import GIVEN, Entry, latent_digest, unit_latent
-from synapse.exemplars.store import Change, ExemplarStore
-from synapse.records import Exemplar, Identity
+from synapse.exemplars.store import Change, ExemplarStore, VersionGoneError
+from synapse.records import Exemplar
 from synapse.settings import Settings
 from synapse.trials import Trial, TrialLike, as_trial
 from synapse.trials.ids import id_of, with_ids
+from synapse_common.atomic import writing
 
 MAX_CAPTION_LENGTH = 2000
 MAX_DIMENSION = 65_536  # Qdrant's limit
@@ -38,20 +39,41 @@ class IndexReport(NamedTuple):
 
 
 class ExemplarIndex:
-    """Thread-safe. Any number of processes may read while one adds, and each sees the addition."""
+    """Captioned trials in Qdrant, and the lookup of the nearest (equation 5).
 
-    def __init__(self, settings: Settings, store: ExemplarStore | None = None) -> None:
-        self._home = settings.home
-        self._store = store or _open_store(settings)
-        self._thread = threading.local()
+    Thread-safe. Any number of processes may read while one adds, and each sees the addition.
+    Every method raises a `StoreError` if the index is unreachable, damaged or of a newer format.
+
+    Args:
+        settings: `qdrant_url` selects a server. Without it, the index is embedded in `home`.
+
+    Example:
+        >>> index = ExemplarIndex(Settings.load())
+        >>> index.add(read_trials("train.npz"))
+        >>> exemplars = index.lookup(read_trials("test.npz"), 2)
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._store = _open_store(settings)
+        self._pinned: ContextVar[list[Catalog | None]] = ContextVar("pinned")
 
     def add(
         self, trials: Iterable[TrialLike], *, update: bool = False, replace: bool = False
     ) -> IndexReport:
-        """Index each trial's `reference` under its latent and `true_label`.
+        """Index each trial's `reference` under its latent and `true_label`: all of them, or none.
 
-        A trial that is already indexed with other content is refused, unless `update` lets it
-        overwrite the old one. With `replace`, these trials become the whole index.
+        Args:
+            trials: Those without a `reference` are skipped.
+            update: Overwrite a trial that is already indexed with other content.
+            replace: Make these trials the whole index.
+
+        Returns:
+            How many trials were added, updated, unchanged and skipped.
+
+        Raises:
+            InputError: No trial has a caption, a latent does not fit the index, or a trial is
+                indexed with other content and `update` is off.
         """
         from filelock import FileLock
 
@@ -59,8 +81,11 @@ class ExemplarIndex:
         captioned = [trial for trial in given if (trial.reference or "").strip()]
         if not captioned:
             raise InputError("No trial has a `reference`, the caption that the index stores.")
-        self._home.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._home / "exemplars.lock"):
+        home = self.settings.home
+        with writing(home):
+            home.mkdir(parents=True, exist_ok=True)
+            turn = FileLock(home / "exemplars.lock").acquire()
+        with turn, self._store.locked():
             stored = self._store.read()  # refuses a newer format, even to replace it
             base = None if replace else stored
             known = {entry.key: entry for entry in base.entries} if base else {}
@@ -79,35 +104,57 @@ class ExemplarIndex:
             if written:
                 merged = known | {entry.key: entry for entry in written}
                 entries = [merged[key] for key in sorted(merged)]
-                if base and base.dimension != dimension:  # the first latents fix the size
-                    base, written = None, dict.fromkeys(entries) | written
                 self._store.write(Change(entries, dimension, written, base))
         unchanged = len(captioned) - added - len(revised)
         return IndexReport(added, len(revised), unchanged, len(given) - len(captioned))
 
     def lookup(self, trials: Sequence[Trial], count: int) -> list[list[Exemplar]]:
-        """Up to `count` exemplars for each trial, as `Catalog.lookup` chooses them."""
-        if (catalog := self.catalog()) is None:
-            return [[] for _ in trials]
-        return catalog.lookup(guarded(catalog, trials), count)
+        """Find each trial's exemplars, among those that the leak guard lets it see.
+
+        Args:
+            trials: Each is looked up by its latent, or else by its `label`.
+            count: The most exemplars that a trial gets.
+
+        Returns:
+            For each trial, exemplars with distinct captions, best first and ties by id.
+
+        Raises:
+            InputError: A latent is not finite, or is of another size or encoder than the index.
+        """
+        return [found.exemplars for found in self.search(trials, count, neighbours=0)]
+
+    def search(
+        self, trials: Sequence[Trial], count: int, neighbours: int = NEIGHBOURS
+    ) -> list[Found]:
+        """As `lookup`, but the same search also gives `consensus` its `neighbours` nearest rows."""
+        while True:
+            catalog = self.catalog() or NOTHING_INDEXED
+            try:
+                return catalog.search(catalog.queries(trials), count, neighbours)
+            except VersionGoneError:
+                if self.catalog() is catalog:  # pinned
+                    raise
 
     def catalog(self) -> Catalog | None:
-        """All that is indexed at this moment, or None."""
-        held: list[Catalog | None] = getattr(self._thread, "held", [])
-        return held[0] if held else self._store.read()
+        """Return the current or pinned version of the index, or None when nothing is indexed."""
+        pinned = self._pinned.get([])
+        return pinned[0] if pinned else self._store.read()
 
     @contextmanager
     def pinned(self) -> Iterator[None]:
-        """Meanwhile this thread reads the index as it is now, whatever is added to it."""
-        before = getattr(self._thread, "held", [])
-        self._thread.held = [self.catalog()]
+        """Keep this thread or task to the index as it is now, for the length of a `with` block.
+
+        Raises:
+            StoreError: From a lookup in the block, if a server's index was updated or replaced.
+        """
+        token = self._pinned.set([self.catalog()])
         try:
             yield
         finally:
-            self._thread.held = before
+            self._pinned.reset(token)
 
     def summary(self) -> IndexSummary | None:
-        """Where the index is and what it holds, or None when nothing is indexed."""
+        """Return where the index is and what it holds, or None when nothing is indexed."""
         catalog = self.catalog()
         if catalog is None:
             return None
@@ -121,20 +168,12 @@ class ExemplarIndex:
         )
 
     def verify(self) -> bool:
-        """Check every byte, and raise a `StoreError` at damage. False if there are no checksums."""
+        """Check every byte for damage. Return False if there are no checksums to go by."""
         return self._store.verify()
 
     def close(self) -> None:
+        """Release the shard, or the connection to the server."""
         self._store.close()
-
-
-def guarded(catalog: Catalog, trials: Sequence[Trial]) -> list[Query]:
-    """The trials as queries, each kept from the rows that would give it away."""
-    catalog.require_encoder(trial.encoder_id for trial in trials if trial.latent is not None)
-    return [
-        Query(trial.id, trial.latent, trial.label, catalog.guard.hidden_from(Identity.of(trial)))
-        for trial in trials
-    ]
 
 
 def _open_store(settings: Settings) -> ExemplarStore:
@@ -142,10 +181,10 @@ def _open_store(settings: Settings) -> ExemplarStore:
         with needs_extra("qdrant"):
             from synapse.exemplars.server import ServerStore
 
-        return ServerStore.connect(settings)
+        return ServerStore(settings)
     from synapse.exemplars.embedded import EmbeddedStore
 
-    return EmbeddedStore(settings.home / "exemplars")
+    return EmbeddedStore(settings.home / "exemplars", settings.exact_search)
 
 
 def _entries(

@@ -1,42 +1,80 @@
-"""Exact cosine search over a matrix in memory."""
+"""Asking Qdrant for the nearest points, until the answer is that of an exact search."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from math import sqrt
+from typing import Any, Protocol
+from uuid import UUID
 
 import numpy as np
 
-_SCORES_AT_ONCE = 1 << 24  # 64 MB
+PointId = int | str | UUID
+Request = tuple[list[float], list[PointId]]  # a unit vector, and the points to filter out
+
+NUMBERS_A_REQUEST = 500_000  # about 10 MB of JSON; a server refuses over 32 MiB
+_QUERIES_A_REQUEST = 32  # Edge holds the GIL meanwhile
+_DECIMALS = 6  # what float32 latents resolve: closer cosines are ties
+_FLOAT_ERROR = 1e-5
+# Qdrant rotates a vector before it rounds it to 8 bits. So whatever the data, a rough cosine errs
+# by about 0.008 sin(angle) / sqrt(d). This is ten deviations of the difference of two such errors.
+_ROUGH_ERROR = 0.12
 
 
-class Search(Protocol):
-    def __call__(self, queries: np.ndarray, limit: int) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        """The best rows and their cosines for each unit query (n, d), best first."""
+class Points(Protocol):
+    """One version of the index in Qdrant: a shard or a collection."""
 
-    def latent(self, row: int) -> np.ndarray:
-        """The unit vector (d,) of a row that has one."""
+    @property
+    def is_rough(self) -> bool:
+        """Whether it shortlists by 8-bit vectors, unless it is asked to be exact."""
+
+    def search(self, requests: Sequence[Request], limit: int, exact: bool) -> list[list[Any]]:
+        """For each request, Qdrant's best points, each with its `id` and its true `score`."""
+
+    def latents(self, ids: Sequence[PointId]) -> list[np.ndarray]:
+        """The unit latent (d,) of each of these points."""
 
 
-@dataclass(frozen=True, eq=False)
-class MatrixSearch:
-    """One matrix product for a block of queries, in place of one pass over `vectors` for each."""
+def nearest(
+    points: Points,
+    row_of: dict[PointId, int],
+    queries: Sequence[tuple[np.ndarray, list[PointId]]],
+    limit: int,
+    needed: Callable[[np.ndarray], int],
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each unit vector (d,) and its hidden points: rows and cosines, best first, ties by row.
 
-    vectors: np.ndarray  # (n, d), of length 1
-    blank_rows: Sequence[int] = ()  # never found
+    `needed` says how many of some ranked rows the caller will read, and those are certain. It
+    takes one search for `limit` points, unless one that was left out could be among them.
+    """
+    found = {}
+    pending, exact = list(range(len(queries))), not points.is_rough
+    size = max((len(unit) + 2 * len(hidden) for unit, hidden in queries), default=1)
+    step = min(_QUERIES_A_REQUEST, NUMBERS_A_REQUEST // size + 1)
+    while pending:
+        for start in range(0, len(pending), step):
+            batch = pending[start : start + step]
+            requests = [(queries[at][0].tolist(), queries[at][1]) for at in batch]
+            for at, hits in zip(batch, points.search(requests, limit, exact), strict=True):
+                rows, cosines = _ranked(hits, row_of)
+                if len(hits) == limit:
+                    certain = cosines > _best_left_out(hits[-1].score, len(queries[at][0]), exact)
+                    if needed(rows) > np.count_nonzero(certain):
+                        continue
+                found[at] = rows, cosines
+        pending = [at for at in pending if at not in found]
+        limit, exact = limit * 8 if exact else limit, True
+    return [found[at] for at in range(len(queries))]
 
-    def __call__(self, queries: np.ndarray, limit: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        limit = min(limit, len(self.vectors) - len(self.blank_rows))
-        size = max(1, _SCORES_AT_ONCE // len(self.vectors))
-        for start in range(0, len(queries), size):
-            block = queries[start : start + size]
-            scores = block @ self.vectors.T
-            scores[:, list(self.blank_rows)] = -np.inf
-            for query, rough in zip(block, scores, strict=True):
-                rows = np.argpartition(rough, -limit)[len(rough) - limit :]
-                # BLAS rounds differently for each shape of block; this sum does not.
-                cosines = np.einsum("nd,d->n", self.vectors[rows], query, dtype=np.float64)
-                order = np.argsort(-cosines)
-                yield rows[order], cosines[order]
 
-    def latent(self, row: int) -> np.ndarray:
-        return np.asarray(self.vectors[row])
+def _ranked(hits: list[Any], row_of: dict[PointId, int]) -> tuple[np.ndarray, np.ndarray]:
+    """A point with no row belongs to a later version."""
+    rows = np.array([row_of.get(hit.id, -1) for hit in hits], np.intp)
+    cosines = np.array([hit.score for hit in hits], np.float64).round(_DECIMALS)
+    order = np.lexsort((rows, -cosines))
+    order = order[rows[order] >= 0]
+    return rows[order], cosines[order]
+
+
+def _best_left_out(last: float, dimension: int, exact: bool) -> float:
+    """The highest cosine that a point can have, if it missed a shortlist which ends at `last`."""
+    sine = sqrt(1 - min(max(last, 0), 0.998) ** 2)
+    return last + _FLOAT_ERROR + (0 if exact else _ROUGH_ERROR * sine / sqrt(dimension))

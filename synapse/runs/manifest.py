@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 _FILES = ("vocabulary", "frontend", "exemplar_model")
 # These may move between a stop and a resume. What they hold reaches the identity by the prompts.
-_LOCATIONS = (*_FILES, "home", "neo4j_", "qdrant_", "decoder")
+_LOCATIONS = (*_FILES, "home", "neo4j_", "qdrant_", "exact_search", "decoder")
 _SOURCE_FIELDS = ("concepts", "edges", "fingerprint")
 _PACKAGES = (
     *("synapse-eeg", "numpy", "ladybug", "neo4j", "qdrant-edge-py", "qdrant-client", "simplemma"),
@@ -70,7 +70,7 @@ def describe_run(
             "index": index["fingerprint"] if index and reads_index else None,
             "prompts": fingerprint([record.get("prompt") for record in records]),
         },
-        "settings": shaping | {name: values[name] for name in _FILES},
+        "settings": shaping | {name: values[name] for name in (*_FILES, "exact_search")},
         "decoder": {"name": decoder.name, **decoder.options, **decoder.details},
         "graph": {
             "engine": "neo4j" if settings.neo4j_uri else "embedded",

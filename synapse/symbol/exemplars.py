@@ -2,24 +2,24 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from synapse.errors import InputError
 from synapse.exemplars import ExemplarIndex
-from synapse.exemplars.catalog import Catalog
-from synapse.exemplars.index import guarded
+from synapse.exemplars.catalog import Catalog, Found
 from synapse.learning.checkpoints import fingerprint
-from synapse.records import Exemplar
 from synapse.symbol.data.pairs import Pairs
-from synapse.symbol.data.sources import cache_entry, cache_folder
+from synapse.symbol.data.sources import cache_folder
 from synapse.symbol.retriever import Retriever, as_scores
 from synapse.trials import Trial
 
 
 class SymbolExemplars:
-    """`ExemplarIndex.lookup` in the space of a model that was trained on trials. Thread-safe."""
+    """`ExemplarIndex.search` in the space of a model that was trained on trials. Thread-safe."""
 
     def __init__(self, folder: Path, index: ExemplarIndex) -> None:
         self._folder, self._index = folder, index
@@ -27,17 +27,18 @@ class SymbolExemplars:
         self._embedding = threading.Lock()
         self._embedded: Catalog | None = None
 
-    def lookup(self, trials: Sequence[Trial], count: int) -> list[list[Exemplar]]:
+    def search(self, trials: Sequence[Trial], count: int) -> list[Found]:
         """For each trial, up to `count` exemplars with distinct captions, best first."""
         catalog = self._index.catalog() if count else None
         if catalog is None:
-            return [[] for _ in trials]
+            return [Found([]) for _ in trials]
         vectors = iter(self._embed([trial for trial in trials if trial.latent is not None]))
         queries = [
             query if query.latent is None else query._replace(latent=next(vectors))
-            for query in guarded(catalog, trials)
+            for query in catalog.queries(trials)
         ]
-        return [as_scores(found) for found in self._in_space(catalog).lookup(queries, count)]
+        found = self._in_space(catalog).search(queries, count)
+        return [Found(as_scores(exemplars)) for exemplars, _ in found]
 
     def _embed(self, trials: list[Trial]) -> np.ndarray:
         if not trials:
@@ -60,18 +61,22 @@ class SymbolExemplars:
     def _in_space(self, catalog: Catalog) -> Catalog:
         with self._embedding:
             if self._embedded is None or self._embedded.fingerprint != catalog.fingerprint:
-                self._embedded = catalog.with_vectors(self._caption_vectors(catalog))
+                space = self._index_captions(catalog)
+                self._embedded = replace(
+                    space, entries=catalog.entries, fingerprint=catalog.fingerprint
+                )
             return self._embedded
 
-    def _caption_vectors(self, catalog: Catalog) -> np.ndarray:
+    def _index_captions(self, catalog: Catalog) -> Catalog:
+        """A second index, embedded in the cache, whose rows are those of `catalog`."""
         retriever = self._retriever
-        name = fingerprint(retriever.version, catalog.fingerprint)
-        path = cache_folder() / "exemplars" / f"{name}.npy"
-        if not path.exists():
-            captions, rows = np.unique(
-                np.array([entry.caption for entry in catalog.entries], object), return_inverse=True
-            )
-            vectors = retriever.embed_texts(retriever.prepare(captions.tolist())).as_candidates()
-            with cache_entry(path) as scratch:
-                np.save(scratch, vectors[rows])
-        return np.asarray(np.load(path, mmap_mode="r"))
+        home = cache_folder() / "exemplars" / fingerprint(retriever.version, catalog.fingerprint)
+        index = ExemplarIndex(self._index.settings.replace(home=home, qdrant_url=None))
+        if index.catalog() is None:
+            captions = sorted({entry.caption for entry in catalog.entries})
+            vectors = retriever.embed_texts(retriever.prepare(captions)).as_candidates()
+            vector_of = dict(zip(captions, vectors, strict=True))
+            rows = enumerate(entry.caption for entry in catalog.entries)
+            trials = [Trial(f"{row:09}", reference=c, latent=vector_of[c]) for row, c in rows]
+            index.add(trials, replace=True)
+        return cast(Catalog, index.catalog())

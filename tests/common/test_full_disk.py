@@ -39,10 +39,10 @@ def test_index(disk):
     latents = np.random.default_rng(0).normal(size=(1000, 1024))
     np.savez("many.npz", latent=latents, reference=[f"Thing {n}." for n in range(1000)])
     disk.run("index", sample.PAST_TRIALS)
-    # It fails at the shard's start, in its memory maps, and at the copy.
+    # It fails at the shard's start, in its memory maps, and as it is quantised.
     fails_in_one_line(disk, [0, 40 * KB, 2 * MB, 6 * MB], "index", "many.npz", "--replace")
     np.savez("more.npz", latent=latents[:1] + 1, reference=["Another thing."])
-    fails_in_one_line(disk, [10 * MB], "index", "more.npz")  # at the shard's duplicate
+    fails_in_one_line(disk, [10 * MB], "index", "more.npz")  # an addition writes it all again
     assert "1,001 trials" in disk.run("status").stdout
 
 

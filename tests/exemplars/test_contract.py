@@ -1,17 +1,18 @@
 """What every back end of the index must do."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from uuid import uuid4
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from synapse.errors import InputError
-from synapse.exemplars.catalog import Query
 from synapse.trials import Trial, as_trial
+from synapse.trials.stimuli import CLASS_TRIALS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Local mode performs exact")
 
@@ -61,7 +62,9 @@ ROWS = st.tuples(
 def test_lookup_is_equation_5(open_index, rows, count):
     indexed = [trial(f"t{n}", v, text, stimulus=s) for n, (v, text, s) in enumerate(rows)]
     index = open_index(uuid4().hex)
-    index.add(indexed)
+    # No caption may pass for a class's, which the guard leaves in view.
+    assume(max(Counter(t.reference for t in indexed).values()) < CLASS_TRIALS)
+    index.add([*indexed, *map(trial, "xyz")])
     for query, found in zip(indexed, index.lookup(indexed, count), strict=True):
         assert [(e["id"], e["score"]) for e in found] == plain_lookup(indexed, query, count)
 
@@ -73,7 +76,7 @@ def test_a_bare_latent_that_is_indexed_meets_neither_itself_nor_its_stimulus(ind
     assert ids(index, latent=[1, 0.001]) == ["a", "b"]
 
 
-def test_a_held_index_shows_no_additions_until_it_is_let_go(index):
+def test_a_pinned_index_shows_no_additions_until_it_is_let_go(index):
     index.add([trial("a", [1, 0])])
     with index.pinned():
         with ThreadPoolExecutor() as other:
@@ -102,6 +105,12 @@ def test_batching_changes_nothing(index):
     trials = [trial(f"t{n}", random.normal(size=96)) for n in range(150)]
     index.add(trials)
     assert index.lookup(trials, 3) == [index.lookup([one], 3)[0] for one in trials]
+
+
+def test_one_caption_can_fill_many_shortlists(index):
+    crowd = [trial(f"a{n:03}", [100, n / 10], "Same.") for n in range(300)]
+    index.add([*crowd, *(trial(f"b{n:03}", [-n, 1]) for n in range(300))])
+    assert ids(index, latent=[1, -1]) == ["a000", "b000"]
 
 
 def test_a_label_draws_on_true_labels(index):
@@ -220,10 +229,3 @@ def test_an_open_reader_sees_additions_and_updates(open_index):
     with ThreadPoolExecutor(4) as threads:
         found = threads.map(lambda _: reader.lookup([trial("q", [9, 1])], 1), range(8))
     assert {exemplar["caption"] for [[exemplar]] in found} == {"New."}
-
-
-def test_entries_can_be_searched_in_another_space(index):
-    index.add([trial("a", [1, 0]), trial("b"), trial("c", stimulus="own")])
-    elsewhere = index.catalog().with_vectors(np.eye(3, dtype=np.float32))
-    [found] = elsewhere.lookup([Query("q", np.array([1, 2, 3]), None, {2})], 2)
-    assert [exemplar["id"] for exemplar in found] == ["b", "a"]

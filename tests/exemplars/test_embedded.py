@@ -2,19 +2,23 @@
 
 import json
 import random
+import shutil
 import subprocess
 import sys
+import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from support import unavailable
 from synapse.errors import StoreError
 from synapse.exemplars import ExemplarIndex
-from synapse.exemplars.index import guarded
+from synapse.exemplars.entries import fingerprint
 from synapse.settings import Settings
-from synapse.trials import Trial
+from synapse.trials import Trial, as_trial
 
 BATCH = 50
 WRITER = f"""
@@ -28,17 +32,52 @@ for step in range(int(sys.argv[2])):
     index.add(dict(id=s, stimulus=s, reference=s, latent=[1, n]) for n, s in enumerate(names))
     print(step, flush=True)
 """
+ADD_ONE = """
+from synapse import Settings, Trial
+from synapse.exemplars import ExemplarIndex
+
+index = ExemplarIndex(Settings.load())
+index.add([Trial("new", reference="New.")])
+"""
 QUERY = [Trial(stimulus="new", latent=np.array([1.0, 0.0]))]
 
 
-def start_writer(name, steps):
-    command = [sys.executable, "-c", WRITER, name, str(steps)]
+def start_writer(name, steps, script=WRITER):
+    command = [sys.executable, "-c", script, name, str(steps)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
 
-def copy_files(home):
-    (version,) = home.glob("exemplars/version-*")
-    return [version / "entries.json", version / "latents.npy"]
+def entries_file(home):
+    (file,) = home.glob("exemplars/version-*/entries.json")
+    return file
+
+
+def stamps(folder):
+    stats = {path: path.stat() for path in folder.rglob("*")}
+    return {path: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items()}
+
+
+def simulated(count):
+    latents = np.random.default_rng(0).normal(size=(count, 512))
+    return [Trial(f"t{n}", latent=latent, reference=f"{n}.") for n, latent in enumerate(latents)]
+
+
+@pytest.fixture
+def released(home):
+    """An index that 0.1.0 wrote in three steps, from simulated latents. Checks its answers."""
+    with tarfile.open(Path(__file__).with_name("index-0.1.0.tar.xz")) as archive:
+        archive.extractall(home, filter="data")
+    then = json.loads((home / "answers.json").read_text())
+
+    def assert_whole():
+        index = ExemplarIndex(Settings.load())
+        found = index.lookup(list(map(as_trial, then["trials"])), 3)
+        for exemplars, expected in zip(found, then["exemplars"], strict=True):
+            assert exemplars == [pytest.approx(exemplar, abs=1.5e-6) for exemplar in expected]
+        old = [entry for entry in index.catalog().entries if entry.id != "new"]
+        assert fingerprint(old) == then["fingerprint"]
+
+    return assert_whole
 
 
 def test_a_kill_leaves_whole_additions_only(embedded, home):
@@ -56,8 +95,7 @@ def test_a_kill_leaves_whole_additions_only(embedded, home):
 
     embedded.add([{"id": "last", "reference": "Last."}])
     assert len(list(home.glob("exemplars/version-*"))) == 1
-    for path in copy_files(home):  # what follows is read from the Qdrant shard
-        path.unlink()
+    entries_file(home).unlink()  # what follows is read from the Qdrant shard
     assert ExemplarIndex(Settings.load()).summary()["count"] == stored + 1
 
 
@@ -67,7 +105,7 @@ def test_readers_and_two_writers_at_once(embedded):
         while any(writer.poll() is None for writer in writers):
             if catalog := embedded.catalog():
                 counts.append(len(catalog.entries))
-                assert catalog.lookup(guarded(catalog, QUERY), 1)[0][0]["score"] == 1.0
+                assert catalog.search(catalog.queries(QUERY), 1)[0].exemplars[0]["score"] == 1.0
             time.sleep(0.005)
         return counts
 
@@ -79,13 +117,12 @@ def test_readers_and_two_writers_at_once(embedded):
     assert embedded.summary()["count"] == 10 * BATCH
 
 
-@pytest.mark.parametrize("kept", [0, 20, 140])
-def test_a_copy_cut_short_is_restored_from_the_shard(embedded, home, kept):
+@pytest.mark.parametrize("kept", [0, 20])
+def test_entries_cut_short_are_restored_from_the_shard(embedded, home, kept):
     embedded.add([Trial("a", reference="A."), Trial("b", latent=np.array([3, 4]), reference="B.")])
     expected = embedded.summary(), embedded.lookup(QUERY, 2)
     embedded.close()
-    for path in copy_files(home):
-        path.write_bytes(path.read_bytes()[:kept])
+    entries_file(home).write_bytes(entries_file(home).read_bytes()[:kept])
     assert (embedded.summary(), embedded.lookup(QUERY, 2)) == expected
 
 
@@ -105,3 +142,73 @@ def test_damage_names_the_way_out(embedded, home, content):
     (home / "exemplars/current.json").write_text(content)
     with pytest.raises(StoreError, match=r"damaged.*synapse index"):
         embedded.summary()
+
+
+def test_without_the_shard_nothing_is_decoded(sample, cli, home, embedded):
+    embedded.summary()
+    shutil.rmtree(next(home.glob("exemplars/*/shard")))
+    assert "Qdrant shard" in cli("decode", sample.TRIALS, "-o", "run.jsonl", status=1).err
+    with pytest.raises(StoreError, match="Qdrant shard"):  # nor by a reader that had it open
+        embedded.lookup([Trial(label="dog")], 2)
+
+
+@pytest.mark.parametrize("count", [5, 1000])  # as it was written, and quantised
+def test_reading_writes_nothing(embedded, home, count, monkeypatch, tmp_path):
+    embedded.add(trials := simulated(count))
+    before = stamps(home)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    assert len(embedded.lookup(trials[:1], 2)[0]) == 2
+    assert not list(scratch.iterdir())
+    embedded.close()
+    assert stamps(home) == before
+
+
+@pytest.mark.parametrize("count", [5, 1000])
+def test_a_run_keeps_its_index_through_a_replacement(embedded, count, capfd):
+    embedded.add(trials := simulated(count))
+    expected = ExemplarIndex(Settings.load()).lookup(trials[:5], 2)
+    with embedded.pinned():
+        ExemplarIndex(Settings.load()).add([Trial("a", reference="A.")], replace=True)
+        assert embedded.lookup(trials[:5], 2) == expected
+    assert embedded.summary()["count"] == 1
+    assert "panic" not in capfd.readouterr().err
+
+
+def test_the_released_index_opens_unchanged_and_an_addition_migrates_it(released, embedded, home):
+    before = stamps(home)
+    released()
+    assert stamps(home) == before
+    embedded.add([Trial("new", reference="New.")])
+    released()
+    assert json.loads((home / "exemplars/current.json").read_text())["format"] == 3
+    assert embedded.verify() and not list(home.rglob("*.npy"))
+
+
+def test_a_killed_migration_loses_nothing(released, home):
+    with start_writer("", 0, ADD_ONE) as writer:
+        while len(list(home.glob("exemplars/version-*"))) < 2 and writer.poll() is None:
+            time.sleep(0.001)
+        writer.kill()
+    released()
+    with start_writer("", 0, ADD_ONE) as writer:
+        assert writer.wait() == 0
+    released()
+    assert len(list(home.glob("exemplars/version-*"))) == 1
+
+
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_a_read_only_index_is_read_and_refuses_additions(released, embedded, home, is_migrated):
+    if is_migrated:
+        embedded.add([Trial("new", reference="New.")])
+    mount = 'mount --bind -o ro "$SYNAPSE_HOME" "$SYNAPSE_HOME" && exec "$@"'
+    read_only = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*read_only, "true"]).returncode:
+        unavailable("A read-only folder is made with Linux's unshare.")
+    look_up = "print(index.lookup([Trial(latent=[1] * 8)], 2))"
+    script = ADD_ONE.replace("index.add", f"{look_up}\nindex.add")
+    done = subprocess.run(
+        [*read_only, sys.executable, "-c", script], capture_output=True, text=True
+    )
+    assert done.stdout == f"{embedded.lookup([Trial(latent=[1] * 8)], 2)}\n"
+    assert done.stderr.endswith(f"Cannot write {home}: Read-only file system.\n")

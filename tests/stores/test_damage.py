@@ -106,24 +106,22 @@ def captions(cli, sample):
 
 
 @harms
-@pytest.mark.parametrize("name", ["latents.npy", "entries.json"])
-def test_a_damaged_copy_of_the_index_is_restored(sample, cli, home, harm, name):
+def test_damaged_entries_are_restored_from_the_shard(sample, cli, home, harm):
     before = captions(cli, sample)
-    harm(next(home.glob(f"exemplars/*/{name}")))
-    assert f"damaged ({name}" in cli("status", status=1).out
+    harm(next(home.glob("exemplars/*/entries.json")))
+    assert "damaged (entries.json" in cli("status", status=1).out
     assert captions(cli, sample) == before
     cli("status")
 
 
 @harms
-def test_a_damaged_shard_is_never_built_on(sample, cli, home, harm):
+def test_a_damaged_shard_is_neither_read_nor_built_on(sample, cli, home, harm):
     before = captions(cli, sample)
     harm(next(home.glob("exemplars/*/shard/**/page_0.dat")))
     way_out = "Delete that folder and run `synapse index`"
     assert way_out in cli("status", status=1).out
     Path("new.jsonl").write_text('{"id": "new", "reference": "New."}')
     assert way_out in cli("index", "new.jsonl", status=1).err
-    harm(next(home.glob("exemplars/*/entries.json")))
     assert way_out in cli("decode", sample.TRIALS, "-o", "run.jsonl", status=1).err
     shutil.rmtree(home / "exemplars")
     cli("index", sample.PAST_TRIALS)
@@ -145,7 +143,7 @@ def test_stores_with_no_checksums_open_and_can_get_them(sample, cli, home):
 
 def test_a_store_is_hashed_once_after_a_move_and_then_not_at_all(sample, cli, home, hashed):
     shutil.copytree(home.rename("elsewhere"), home)
-    for expected in ({".lbug", ".npy", ".json"}, set()):
+    for expected in ({".lbug", "", ".json"}, set()):
         hashed.clear()
         checksums._differs_once.cache_clear()  # as in a new process
         captions(cli, sample)

@@ -71,10 +71,14 @@ def test_a_model_trained_on_trials_finds_exemplars_without_leaking(cli, planted)
 
     train, test = read_trials(Path("train.npz")), read_trials(Path("test.npz"))[::5]
     with closing(ExemplarIndex(Settings.load())) as index:
-        exemplars = SymbolExemplars(Path("model"), index)
-        assert exemplars.lookup(test[:1], 2) == [[]]
+        finder = SymbolExemplars(Path("model"), index)
+
+        def lookup(trials, count):
+            return [found.exemplars for found in finder.search(trials, count)]
+
+        assert lookup(test[:1], 2) == [[]]
         index.add(train + test)
-        found = exemplars.lookup(test, 2)
+        found = lookup(test, 2)
         shared = []
         for trial, (first, second) in zip(test, found, strict=True):
             assert trial.stimulus not in (first["stimulus"], second["stimulus"])
@@ -82,13 +86,13 @@ def test_a_model_trained_on_trials_finds_exemplars_without_leaking(cli, planted)
             shared.append(set(trial.reference.split()[2:7:4]) & set(first["caption"].split()))
         assert np.mean(list(map(len, shared))) > 1.5  # of the scene's two things
 
-        [blind] = exemplars.lookup([replace(test[0], reference="A zebra")], 2)
+        [blind] = lookup([replace(test[0], reference="A zebra")], 2)
         assert [hit["id"] for hit in blind] == [hit["id"] for hit in found[0]]
         for seen in replace(train[0], stimulus=None), replace(train[0], latent=test[0].latent):
             with pytest.raises(InputError, match="would leak"):
-                exemplars.lookup([seen], 2)
+                lookup([seen], 2)
         with pytest.raises(InputError, match="size 3"):
-            exemplars.lookup([replace(test[0], latent=np.ones(3))], 2)
+            lookup([replace(test[0], latent=np.ones(3))], 2)
 
     Path("edges.csv").write_text("relation,start,end,weight\nAtLocation,dog,beach,1\n")
     cli("ingest", "edges.csv")

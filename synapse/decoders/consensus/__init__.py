@@ -3,18 +3,14 @@
 import threading
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from synapse.decoders.consensus.pool import Pool, VisiblePool
 from synapse.decoders.consensus.risk import Expectation
-from synapse.decoders.consensus.support import NEIGHBOURS, Support
+from synapse.decoders.consensus.support import Support
 from synapse.errors import InputError, StoreError
 from synapse.exemplars import ExemplarIndex
-from synapse.exemplars.catalog import Catalog, Query
-from synapse.exemplars.search import MatrixSearch
+from synapse.exemplars.catalog import NOTHING_INDEXED, Catalog, Query
 from synapse.records import Evidence
 
-_NOTHING_INDEXED = Catalog([], None, "", MatrixSearch(np.empty((0, 0))))
 _TRIALS_AT_ONCE = 512
 
 
@@ -24,7 +20,7 @@ class ConsensusDecoder:
     def __init__(self, index: ExemplarIndex) -> None:
         self._index = index
         self._lock = threading.Lock()
-        self._pool = Pool(_NOTHING_INDEXED)
+        self._pool = Pool(NOTHING_INDEXED)
 
     def caption(self, evidence: Evidence) -> str:
         return self.captions([evidence])[0]
@@ -43,7 +39,7 @@ class ConsensusDecoder:
         """The candidate that agrees best with the others, the evidence and the index, if any."""
         if not candidates:
             raise InputError("There are no candidates to rerank.")
-        [support] = self._supports(self._index.catalog() or _NOTHING_INDEXED, [evidence])
+        [support] = self._supports(self._index.catalog() or NOTHING_INDEXED, [evidence])
         likely = dict(support.likely)
         votes = [(candidate, 1 / len(candidates)) for candidate in candidates]
         for text, weight in [*votes, *support.beliefs.items()]:
@@ -61,7 +57,7 @@ class ConsensusDecoder:
                 Query(e.identity.id, e.latent, None, catalog.guard.hidden_from(e.identity))
                 for e in batch
             ]
-            nearest = catalog.nearest(queries, NEIGHBOURS, distinct=False)
+            nearest = catalog.neighbours(queries, (e.neighbours for e in batch))
             for evidence, query, neighbours in zip(batch, queries, nearest, strict=True):
                 yield Support(evidence, VisiblePool(pool, query.hidden), neighbours)
 

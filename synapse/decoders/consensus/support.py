@@ -11,7 +11,6 @@ from synapse.keywords.text import content_words
 from synapse.records import Evidence
 
 # Chosen on the tuning half of the stimuli: see benchmarks/consensus.py.
-NEIGHBOURS = 400
 _CONCEPT_CAPTIONS = 100
 _PRIOR_CAPTIONS = 300
 # The weight of each source of likely captions, where the label and keywords together have 1.

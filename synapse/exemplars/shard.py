@@ -1,0 +1,98 @@
+"""Searching a Qdrant Edge shard without writing to it."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import qdrant_edge as edge
+
+from synapse.errors import StoreError
+from synapse.exemplars.search import PointId, Request
+from synapse.exemplars.store import VECTOR
+from synapse_common.atomic import writing
+from synapse_common.subprocesses import raise_if_full
+
+_VECTOR_FILES = "matrix.dat", "quantized.data", "chunk_"
+_HOLE = bytes(1 << 16)
+
+
+class Shard:
+    """Edge rewrites small files as it opens a shard, so it gets copies, and links to the rest.
+
+    The store is then never written: any number of processes can open it, on any kind of disk.
+    """
+
+    def __init__(self, path: Path, exact: bool = True, with_payloads: bool = False) -> None:
+        self._mapped = [f for f in path.rglob("*") if f.name.startswith(_VECTOR_FILES)]
+        self.is_rough = not exact and any(f.name == "quantized.data" for f in self._mapped)
+        self._stamp = self._current_stamp()
+        # Open files outlive their folder, so a kill later on leaves nothing behind.
+        scratch = TemporaryDirectory(prefix="synapse-", ignore_cleanup_errors=True)
+        with scratch as view, writing(Path(view).parent):
+            _mirror(path.absolute(), Path(view), with_payloads)
+            try:
+                self._edge = edge.EdgeShard.load(view)
+            except Exception as error:  # Edge has no error class of its own
+                raise_if_full(Path(view), str(error))
+                raise StoreError(" ".join(str(error).split())[:200]) from error
+
+    def __len__(self) -> int:
+        return self._edge.info().points_count
+
+    def is_unchanged(self) -> bool:
+        """Whether the files that Edge has mapped are as they were."""
+        with suppress(FileNotFoundError):
+            return self._current_stamp() == self._stamp
+        return False
+
+    def search(self, requests: Sequence[Request], limit: int, exact: bool) -> list[list[Any]]:
+        rescored = edge.QuantizationSearchParams(ignore=exact, rescore=True)
+        queries = [
+            edge.QueryRequest(
+                limit,
+                query=edge.Query.Nearest(unit, VECTOR),
+                filter=edge.Filter(must_not=[edge.HasIdCondition({*hidden})]) if hidden else None,
+                params=edge.SearchParams(exact=exact, quantization=rescored),
+            )
+            for unit, hidden in requests
+        ]
+        return self._edge.query_batch(edge.QueryBatchRequest(queries))
+
+    def latents(self, ids: Sequence[PointId]) -> list[np.ndarray]:
+        points: list[Any] = self._edge.retrieve(list(ids), with_payload=False, with_vector=True)
+        vectors = {point.id: point.vector[VECTOR] for point in points}
+        return [np.array(vectors[point], np.float32) for point in ids]
+
+    def payloads(self) -> list[dict[str, Any]]:
+        points, _ = self._edge.scroll(edge.ScrollRequest(limit=len(self) + 1, with_payload=True))
+        return [point.payload or {} for point in points]
+
+    def _current_stamp(self) -> list[tuple[int, int]]:
+        return [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, self._mapped)]
+
+
+def _mirror(folder: Path, view: Path, with_payloads: bool) -> None:
+    for source in folder.glob("[!.]*"):
+        target = view / source.name
+        # Only older formats have many chunks. Edge writes their count again, unchanged.
+        is_chunks = (source / "chunk_1.mmap").exists() and os.access(source, os.W_OK)
+        if sys.platform != "win32" and (is_chunks or source.name in _VECTOR_FILES):
+            target.symlink_to(source)
+        elif source.is_dir():
+            target.mkdir()
+            _mirror(source, target, with_payloads)
+        else:
+            _copy(source, target, is_needed=with_payloads or not source.name.startswith("page_"))
+
+
+def _copy(source: Path, target: Path, is_needed: bool) -> None:
+    """Pages and chunks are 32 MB of mostly nothing, which stays a hole."""
+    with source.open("rb") as content, target.open("wb") as copy:
+        while is_needed and (block := content.read(len(_HOLE))):
+            copy.seek(len(block), os.SEEK_CUR) if block == _HOLE else copy.write(block)
+        copy.truncate(source.stat().st_size)
