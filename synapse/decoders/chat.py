@@ -1,12 +1,14 @@
 """A LangChain chat model from its `provider:model` name."""
 
 import re
+from functools import partial
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 
 from synapse.decoders.llm.replies import ReplyError, caption_of
 from synapse.decoders.llm.settings import LLMSettings
-from synapse.errors import InputError, SynapseError
+from synapse.errors import InputError, SynapseError, needs_extra
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -17,6 +19,10 @@ __all__ = ["ReplyError", "caption_of", "load_chat_model"]
 LOCAL = "huggingface"
 HOSTED_MAX_TOKENS = 2048  # room for models that reason first; only the tokens used are billed
 _REASONING = re.compile(r"\b(gpt-[5-9]|o\d\b)")  # these refuse the old name, max_tokens
+_CLASSES = {
+    "openai": "langchain_openai:ChatOpenAI",
+    "google_genai": "langchain_google_genai:ChatGoogleGenerativeAI",
+}
 _ALIASES = {"gemini": "google_genai", "google": "google_genai", "hf": LOCAL}
 
 
@@ -53,19 +59,25 @@ def load_chat_model(
 
         return LocalChatModel.load(model, settings, one_sentence)
 
-    from langchain.chat_models import init_chat_model
-
     from synapse.decoders.llm.redaction import Redactor
 
     options = _client_options(provider, model, settings, bare)
-    redactor = Redactor(options)
+    create, redactor = _model_class(provider), Redactor(options)
     if not bare:
         options |= {"rate_limiter": rate_limiter(settings.llm_rate_limit), "callbacks": [redactor]}
     try:
-        return cast("BaseChatModel", init_chat_model(model, model_provider=provider, **options))
+        return cast("BaseChatModel", create(model=model, **options))
     except Exception as error:  # each provider's package has errors of its own
         problem = redactor.one_line(error)
     raise SynapseError(f"Cannot load {name}: {problem}")
+
+
+def _model_class(provider: str) -> Any:
+    if provider in _CLASSES:
+        return resolve_name(_CLASSES[provider])
+    with needs_extra("providers"):  # it brings LangGraph, which nothing here uses
+        from langchain.chat_models import init_chat_model
+    return partial(init_chat_model, model_provider=provider)
 
 
 def sent_temperature(model: Any, provider: str) -> float | None:
