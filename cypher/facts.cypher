@@ -9,7 +9,7 @@
 UNWIND $trials AS trial
 UNWIND trial.words AS word
 MATCH (a:Concept {name: word})
-OPTIONAL MATCH (a)-[edge]->(b:Concept)
+OPTIONAL MATCH (a)-[edge]->(b)
 WHERE edge.relation IN $relations AND edge.load IN $loads
   AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
 WITH trial.id AS id, trial.words AS ranked, word, b.name AS other,

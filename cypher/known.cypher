@@ -5,5 +5,5 @@
 UNWIND $words AS word
 MATCH (concept:Concept {name: word})
 WITH word, concept
-WHERE EXISTS { MATCH (concept)-[edge]-(:Concept) WHERE edge.load IN $loads }
+WHERE EXISTS { MATCH (concept)-[edge]-() WHERE edge.load IN $loads }
 RETURN DISTINCT word

@@ -7,11 +7,11 @@
 UNWIND $words AS word
 MATCH (a:Concept {name: word})
 // OPTIONAL makes the embedded engine expand from the words, where MATCH would scan every edge.
-OPTIONAL MATCH (a)-[edge]->(b:Concept)
+OPTIONAL MATCH (a)-[edge]->(b)
 WHERE b.name IN $words AND edge.load IN $loads
   AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
-WITH word, b.name AS other, edge.relation AS relation, edge.weight AS weight, edge.load AS load
+WITH word, b.name AS other, edge.relation AS relation, edge.weight AS weight
 WHERE other IS NOT NULL
 // An edge that several sources share counts once, at its highest weight.
-RETURN word, relation, other, max(weight) AS heaviest, max(load) AS any_load
+RETURN word, relation, other, max(weight) AS heaviest
 ORDER BY word, other, relation

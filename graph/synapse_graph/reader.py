@@ -58,7 +58,7 @@ class Snapshot:
 
     def subgraph(self, words: Sequence[str]) -> list[Edge]:
         """Equation 2."""
-        return [Edge(*row[:4]) for row in self._among("subgraph", words)]
+        return [Edge(*row) for row in self._among("subgraph", words)]
 
     def links(self, trials: Trials, relations: Sequence[str]) -> list[Links]:
         """What equations 3 and 4 need to know of each trial."""

@@ -77,6 +77,9 @@ class GraphStore(Protocol):
     def verify(self) -> bool:
         """Raise a `StoreError` if any file is damaged. False if there is no checksum to go by."""
 
+    def ping(self) -> None:
+        """Fail if a server stays silent. It runs no query, so a busy server still answers."""
+
     def close(self) -> None: ...
 
 

@@ -101,7 +101,8 @@ def ring(step, size=40):
     return [(f"w{i}", VISUAL[i % 5], f"w{(i + step) % size}", 0.5 + i % 3) for i in range(size)]
 
 
-def test_an_open_pipeline_is_right_for_old_words_new_words_and_a_new_ingest(pipeline):
+def test_an_open_pipeline_is_right_for_old_words_new_words_and_a_new_ingest(pipeline, monkeypatch):
+    monkeypatch.setattr("synapse_graph.embedded.slices._MIN_MISSES", 4)
     pipeline = pipeline.replace(method="paper")
     lists = [[f"w{(start + 2 * i) % 40}" for i in range(9)] for start in range(12)]
     for edges in ring(2), ring(4):

@@ -7,7 +7,7 @@ import time
 import polars as pl
 import pytest
 
-from synapse import Pipeline, StoreError
+from synapse import Pipeline
 from synapse_graph.store import EDGE_COLUMNS
 
 OLD = pl.DataFrame([("dog", "IsA", "pet", 1.0)], EDGE_COLUMNS, orient="row")
@@ -65,32 +65,6 @@ def test_what_the_user_put_in_neo4j_survives(empty_neo4j):
     ]
     assert empty_neo4j("MATCH (c:Concept {name: 'dog'}) RETURN c.mine") == [[1]]
     assert empty_neo4j("MATCH (c:Concept {name: 'lonely'}) RETURN count(c)") == [[1]]
-
-
-def before_commit(monkeypatch, pipeline, action):
-    """Do `action` once the next ingest has written its edges, but before it takes effect."""
-    write, actions = pipeline.graph.write, [action]
-
-    def interrupted(*queries, **parameters):
-        if "neo4j/commit" in queries and actions:
-            actions.pop()()
-        return write(*queries, **parameters)
-
-    monkeypatch.setattr(pipeline.graph, "write", interrupted)
-
-
-def test_a_server_that_stops_during_an_ingest_keeps_the_old_graph(
-    empty_neo4j, neo4j_server, monkeypatch
-):
-    with Pipeline() as pipeline:
-        pipeline.graph.replace("conceptnet", OLD)
-        before_commit(monkeypatch, pipeline, neo4j_server.stop)
-        try:
-            with pytest.raises(StoreError, match="Neo4j at bolt://"):
-                pipeline.graph.replace("conceptnet", NEW)
-        finally:
-            neo4j_server.start()
-        assert neighbours_of_dog(pipeline) == {"pet"}
 
 
 def test_a_wrong_password_is_named_and_not_shown(empty_neo4j, monkeypatch, cli):

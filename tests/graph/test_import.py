@@ -1,6 +1,9 @@
 import subprocess
 import sys
 
+import neo4j
+import pytest
+
 from support import unavailable
 from synapse import Pipeline
 from synapse_graph.neo4j.local import free_port, missing_tool
@@ -24,7 +27,7 @@ def test_the_offline_import_equals_an_ingest_and_overwrites_nothing(cli, tmp_pat
         unavailable(reason)
     (tmp_path / "edges.tsv").write_text(EDGES, encoding="utf-8")
     (tmp_path / "a;b.csv").write_text(
-        "relation,start,end,weight\nat location,dog,café,3\na;b,c,d,1"
+        'relation,start,end,weight\nat location,dog,café,3\na;b,c,d,1\n"a\n,""b",c,d,1\na.b,c,d,1'
     )
     files = "edges.tsv", "a;b.csv"
     cli("ingest", *files)
@@ -43,9 +46,15 @@ def test_the_offline_import_equals_an_ingest_and_overwrites_nothing(cli, tmp_pat
                 assert imported.graph.location.startswith("bolt://")
                 assert described(imported) == sources
                 assert imported.denoise([WORDS]) == expected
+                login = "neo4j", imported.settings.neo4j_password.get_secret_value()
+                with neo4j.GraphDatabase.driver(imported.graph.location, auth=login) as driver:
+                    types = driver.execute_query("MATCH ()-[r]->() RETURN DISTINCT type(r)").records
+                    assert {t for (t,) in types} == {"AtLocation", "PartOf", "a;b", "ASSERTS"}
+                    with pytest.raises(neo4j.exceptions.ConstraintError):
+                        driver.execute_query("CREATE (:Concept {name: 'dog'})")
                 cli("ingest", "edges.tsv")
                 counts = imported.graph.run("relations", loads=loads(imported))
-                assert sum(edges for _, edges in counts) == 8
+                assert sum(edges for _, edges in counts) == 10
         finally:
             server.terminate()
     assert "already has a database" in cli("neo4j", "--ingest", "edges.tsv", status=1).err

@@ -8,7 +8,7 @@ import py2neo
 import pytest
 from playwright.sync_api import expect
 
-from synapse.errors import InputError
+from synapse.errors import InputError, StoreError
 from synapse.explain_py2neo import to_py2neo
 from synapse.pipeline import Pipeline
 from synapse_graph.neo4j.local import LocalNeo4j, free_port, missing_tool
@@ -29,6 +29,15 @@ def test_the_printed_cypher_gives_the_answer(empty_neo4j, sample, cli):
     assert set(results[0][0]["words"]) == {"moss", "forest", "clock", *odd}
     assert sorted(results[0][1]) == [["clock"], ["forest"], ["moss"]]
     assert any(row[-4:] == ["moss", "AtLocation", "forest", 1.5] for row in results[-1][1])
+
+
+def test_cypher_printed_for_one_store_runs_on_another(sample, cli, request):
+    printed = cli("explain", "moss", "forest", "--cypher").out  # on the embedded engine
+    cypher = request.getfixturevalue("empty_neo4j")
+    cli("ingest", sample.EDGES)
+    assert paste(cypher, printed.split("\n\n")[-1])[1] == [
+        ["0", "moss", "AtLocation", "forest", 1.5]
+    ]
 
 
 def test_browser_draws_names_and_relations(empty_neo4j, neo4j_server, sample, cli, tab):
@@ -90,10 +99,22 @@ def test_the_command_names_what_is_in_its_way(neo4j_server, cli, home, monkeypat
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"Port {port} is taken" in cli("neo4j", "--bolt-port", port, status=1).err
+        Path("a.csv").write_text("relation,start,end\nIsA,dog,pet")
+        error = cli("neo4j", "--ingest", "a.csv", "--bolt-port", port, status=1).err
+        assert (error.count("\n"), (home / "neo4j/data").exists()) == (1, False)
     password = home / "neo4j" / "password"
     assert (len(password.read_text()), password.stat().st_mode & 0o077) == (32, 0)
     with pytest.raises(InputError, match="8 or more"):
         LocalNeo4j(home / "other", "short", free_port()).start()
     monkeypatch.setenv("PATH", "")
     assert "Java" in missing_tool()
-    assert "Java" in cli("neo4j", status=1).err
+    ports = "--bolt-port", free_port(), "--http-port", free_port()
+    assert "Java" in cli("neo4j", *ports, status=1).err
+
+
+def test_a_second_server_leaves_the_running_ones_files_alone(neo4j_server):
+    configuration = (neo4j_server.folder / "conf/neo4j.conf").read_text()
+    with pytest.raises(StoreError, match="already running"):
+        LocalNeo4j(neo4j_server.folder, neo4j_server.password).start()
+    assert (neo4j_server.folder / "conf/neo4j.conf").read_text() == configuration
+    assert "Started." in neo4j_server.log.read_text()

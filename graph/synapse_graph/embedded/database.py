@@ -1,7 +1,8 @@
-"""One Ladybug database: its bulk load and queries."""
+"""One Ladybug database, on disk or in memory: its bulk load and queries."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -28,7 +29,7 @@ _BUILD_BYTES_PER_EDGE = 500
 class LadybugDatabase:
     """Closes when the last reference goes, so that a query in flight outlives a newer ingest."""
 
-    def __init__(self, path: Path, *, read_only: bool = False, memory: int = 1 << 31):
+    def __init__(self, path: Path | None = None, *, read_only: bool = False, memory: int = 1 << 31):
         self._database = ladybug.Database(
             path, read_only=read_only, buffer_pool_size=memory, max_db_size=_MAX_BYTES
         )
@@ -37,11 +38,12 @@ class LadybugDatabase:
         self._prepared: dict[str, ladybug.PreparedStatement] = {}
         self._serial_lock = Lock()
 
-    def fill(self, query: str, file: Path, type_name: str) -> None:
-        """Ladybug takes neither a table's name nor a file's as a parameter."""
-        literal = file.as_posix().replace("\\", "\\\\").replace("'", "\\'")
-        text = Template(_without_comments(query))
-        self._parallel.execute(text.substitute(file=f"'{literal}'", type=f"`{type_name}`"))
+    def fill(self, tables: Mapping[str, Path]) -> None:
+        """Load `table_files`. Ladybug takes neither a table's name nor a file's as a parameter."""
+        for table, file in tables.items():
+            text = query_text("embedded/concepts" if table == "Concept" else "embedded/edges")
+            path = file.as_posix().replace("\\", "\\\\").replace("'", "\\'")
+            self._parallel.execute(Template(text).substitute(file=f"'{path}'", type=f"`{table}`"))
 
     def run(self, query: str, **parameters: Any) -> Rows:
         try:
@@ -72,22 +74,31 @@ class LadybugDatabase:
 def build_database(path: Path, concepts: "pl.Series", edges: "pl.DataFrame") -> None:
     """Write a new database file of `edges`, as `with_loads` gives them."""
     memory = max(1 << 28, len(edges) * _BUILD_BYTES_PER_EDGE)
-    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as name:
-        folder, tables = Path(name), {"Concept": Path(name, "concepts.parquet")}
-        write_parquet(concepts.to_frame(), tables["Concept"], "uncompressed")
-        for (type_name,), rows in edges.group_by("type", maintain_order=True):
-            tables[type_name] = folder / f"{len(tables)}.parquet"
-            ordered = rows.select("start", "end", "relation", "weight", "load")
-            write_parquet(ordered, tables[type_name], "uncompressed")
-        write_in_subprocess(_build, folder, folder / path.name, memory, tables)
-        (folder / path.name).rename(path)
+    with table_files(concepts, edges, scratch=path.parent) as tables:
+        draft = tables["Concept"].with_name(path.name)
+        write_in_subprocess(_build, path.parent, draft, memory, tables)
+        draft.rename(path)
 
 
 def _build(path: Path, memory: int, tables: Mapping[str, Path], _batches: object) -> None:
     database = LadybugDatabase(path, memory=memory)
-    for table, file in tables.items():
-        database.fill("embedded/concepts" if table == "Concept" else "embedded/edges", file, table)
+    database.fill(tables)
     database.close()
+
+
+@contextmanager
+def table_files(
+    concepts: "pl.Series", edges: "pl.DataFrame", scratch: Path | None = None
+) -> Iterator[dict[str, Path]]:
+    """A temporary Parquet file for the concepts, and one for each relationship type."""
+    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=scratch) as folder:
+        files = {"Concept": Path(folder, "0.parquet")}
+        write_parquet(concepts.to_frame(), files["Concept"], "uncompressed")
+        for (name,), rows in edges.group_by("type", maintain_order=True):
+            files[name] = Path(folder, f"{len(files)}.parquet")
+            ordered = rows.select("start", "end", "relation", "weight", "load")
+            write_parquet(ordered, files[name], "uncompressed")
+        yield files
 
 
 def write_parquet(

@@ -19,12 +19,8 @@ from synapse_common.atomic import replacing, writing
 from synapse_common.checksums import is_damaged, is_sealed, seal, seal_path
 from synapse_common.errors import StoreError, require_format
 from synapse_common.messages import say
-from synapse_graph.embedded.database import (
-    DRAFT_PREFIX,
-    LadybugDatabase,
-    build_database,
-    write_parquet,
-)
+from synapse_graph.embedded.database import DRAFT_PREFIX, build_database, write_parquet
+from synapse_graph.embedded.slices import SlicedDatabase
 from synapse_graph.store import (
     EDGE_COLUMNS,
     FORMAT,
@@ -63,7 +59,7 @@ class EmbeddedGraph(GraphStore):
         self.location = str(folder)
         self._manifest_path = folder / "manifest.json"
         self._data = folder / "data"
-        self._opened: tuple[str, LadybugDatabase] | None = None
+        self._opened: tuple[str, SlicedDatabase] | None = None
 
     def sources(self) -> dict[str, Source]:
         return dict(self._manifest().sources)
@@ -215,7 +211,7 @@ class EmbeddedGraph(GraphStore):
                 "Delete it, then run `synapse ingest` for each of the graph's sources."
             ) from error
 
-    def _database(self) -> LadybugDatabase:
+    def _database(self) -> SlicedDatabase:
         name, opened = self._manifest().database, self._opened
         if name is None:
             raise StoreError(f"There is no graph in {self.location}. Run `synapse ingest`.")
@@ -223,7 +219,7 @@ class EmbeddedGraph(GraphStore):
             if is_damaged(path := self._data / name):
                 raise RuntimeError(f"{name}: changed or missing")
             if opened is None or opened[0] != name:
-                opened = self._opened = name, LadybugDatabase(path, read_only=True)
+                opened = self._opened = name, SlicedDatabase(path)
         except RuntimeError as error:
             if self._manifest().database != name:  # an ingest has just removed it
                 return self._database()

@@ -95,7 +95,6 @@ class Neo4jGraph(GraphStore):
             self.update({})
 
     def ping(self) -> None:
-        """Fail if the server stays silent. It needs no query, so a busy one answers in time."""
         with self._explained():
             self._driver.verify_connectivity()
 

@@ -7,16 +7,18 @@ import re
 import shutil
 import socket
 import subprocess
-import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
-from filelock import FileLock
+from filelock import FileLock, lock_descriptor
 from platformdirs import user_cache_path
 
 from synapse_common.errors import InputError, StoreError
+from synapse_common.messages import say
 from synapse_common.subprocesses import raise_if_full
 
 USER = "neo4j"
@@ -96,17 +98,15 @@ class LocalNeo4j:
 
     def start(self) -> None:
         """Return once the server answers queries."""
-        self._require_free_ports()
-        java = _java()
-        self._configure()
-        if not (self.folder / "data" / "dbms" / "auth.ini").exists():
-            self._set_first_password()
         server = ["org.neo4j.server.CommunityEntryPoint", "--console-mode"]
         folders = [f"--home-dir={self.folder}", f"--config-dir={self.folder / 'conf'}"]
-        with self.log.open("wb") as log:
-            self._process = subprocess.Popen(
-                java + server + folders, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+        with self.claimed() as lock, self.log.open("wb") as log:
+            command = _java() + server + folders
+            self._configure()
+            if not (self.folder / "data" / "dbms" / "auth.ini").exists():
+                self._set_first_password()
+            # As the server's input, the lock lasts for as long as the server does.
+            self._process = subprocess.Popen(command, stdin=lock, stdout=log, stderr=log)
         try:
             self._await_start(self._process)
             self._check_password()
@@ -126,17 +126,23 @@ class LocalNeo4j:
             self._process.wait()
             self._process = None
 
-    def _require_free_ports(self) -> None:
-        for port in (self.bolt_port, self.http_port):
-            try:
-                socket.create_server((HOST, port)).close()
-            except OSError as error:
-                raise StoreError(
-                    f"Port {port} is taken. Stop what listens there, or choose another port."
-                ) from error
+    @contextmanager
+    def claimed(self) -> Iterator[BinaryIO]:
+        """Check the ports, and keep the folder from any other server."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self.folder / "server.lock").open("ab+") as lock:
+            if not lock_descriptor(lock.fileno(), blocking=False):
+                raise StoreError(f"The Neo4j in {self.folder} is already running or being filled.")
+            for port in (self.bolt_port, self.http_port):
+                try:
+                    socket.create_server((HOST, port)).close()
+                except OSError as error:
+                    raise StoreError(
+                        f"Port {port} is taken. Stop what listens there, or choose another port."
+                    ) from error
+            yield lock
 
     def _configure(self) -> None:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / "conf").mkdir(exist_ok=True)
         address = {"host": HOST, "bolt_port": self.bolt_port, "http_port": self.http_port}
         (self.folder / "conf" / "neo4j.conf").write_text(
@@ -208,7 +214,7 @@ def _fetch_jars() -> Path:
     jars.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(jars.with_suffix(".lock")):
         if not jars.is_dir():
-            print(f"Fetching Neo4j (140 MB, once) into {jars}", file=sys.stderr)
+            say(f"Fetching Neo4j (140 MB, once) into {jars}")
             with TemporaryDirectory(dir=jars.parent) as work:
                 shutil.copy(_POM, Path(work, "pom.xml"))
                 maven = [shutil.which("mvn") or "mvn", "--batch-mode", "--strict-checksums"]

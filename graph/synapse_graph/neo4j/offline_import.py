@@ -48,12 +48,13 @@ def import_sources(folder: Path, added: Mapping[str, NewSource]) -> None:
             pl.col("load").alias("load:long"),
         ),
     }
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with writing(folder), TemporaryDirectory(dir=folder) as name:
         draft = Path(name)
         # With ids that are the nodes' own numbers, the importer need not sort and match them.
         arguments = ["database", "import", "full", "neo4j", "--id-type=actual"]
         arguments.append(f"--array-delimiter=U+{ord(_LIST_SEPARATOR):04X}")
+        if not all(name.isprintable() for source in sources.values() for name in source.relations):
+            arguments.append("--multiline-fields=true")  # which is slower
         for number, (option, table) in enumerate(tables.items()):
             table.write_csv(draft / f"{number}.csv", quote_style="necessary")
             arguments.append(f"--{option}={number}.csv")

@@ -51,13 +51,15 @@ def neo4j(
         shown = f"\nSYNAPSE_NEO4J_PASSWORD={password}"
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    server = LocalNeo4j(folder, password, bolt_port, http_port)
     if ingest:
         from synapse.stores.ingestion import import_into_new_neo4j
 
-        report, notes = import_into_new_neo4j(settings, folder, files or (), name)
+        with server.claimed():
+            report, notes = import_into_new_neo4j(settings, folder, files or (), name)
         print(report, *notes, sep="\n", file=sys.stderr)
     print(f"Starting Neo4j in {folder}", file=sys.stderr)
-    with suppress(KeyboardInterrupt), LocalNeo4j(folder, password, bolt_port, http_port) as server:
+    with suppress(KeyboardInterrupt), server:
         with closing(Neo4jGraph(server.uri, USER, password)) as graph:
             graph.update({})  # adds the constraint, which the importer does not, and tidies
             then = "" if graph.sources() else ", then run `synapse ingest` in another terminal"
