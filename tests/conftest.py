@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import hypothesis
 import neo4j
 import pytest
+from hypothesis import HealthCheck
 
 from llm_stub import LLMStub
 from support import unavailable
@@ -16,7 +17,13 @@ from synapse_graph.neo4j.local import LocalNeo4j, missing_tool
 
 pytest_plugins = ["fixtures.frontends", "fixtures.indexes", "fixtures.wordnet", "fixtures.lanes"]
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=40,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
 hypothesis.settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parents[1]

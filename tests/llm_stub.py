@@ -15,8 +15,10 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 
 KEY = "sk-stub-0123456789abcdef"
+STALLS = 4
 SERVED_MODEL = "stub-2027-01-01"
 REPLY_FAULTS = ("blocked", "blocked_prompt", "empty", "cut_off", "odd_ending")
 PASSING_FAULTS = ("429", "500", "hang", "drip", "garbage", "wrong_json", "drop")
@@ -60,6 +62,7 @@ class LLMStub(ThreadingHTTPServer):
     def __init__(self, reply=caption_for, fault=lambda request: None, delay=0.0):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.reply, self.fault, self.delay = reply, fault, delay
+        self.on_stall = lambda: None  # runs at each of the first STALLS moments of a hang or a drip
         self.requests = []
         self.attempts = Counter()
         self.active = self.most_active = 0
@@ -110,6 +113,8 @@ class _Handler(BaseHTTPRequestHandler):
             request.fault = stub.fault(request)
             stub.active += 1
             stub.most_active = max(stub.most_active, stub.active)
+        for _ in range(STALLS * (request.fault == "hang")):
+            stub.on_stall()
         stub.closing.wait(None if request.fault == "hang" else stub.delay)
         with stub.lock:
             stub.active -= 1
@@ -149,7 +154,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
         self.end_headers()
         try:
-            while not self.server.closing.wait(0.05):
+            for moment in count():
+                if self.server.closing.wait(0.05):
+                    break
+                if moment < STALLS:
+                    self.server.on_stall()
                 self.wfile.write(f"data: {json.dumps(piece)}\n\n".encode() if streams else b" ")
         except OSError:
             request.hung_up = True

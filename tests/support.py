@@ -14,3 +14,16 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def pass_time(seconds):
+    """Move on the clock of hosted calls, so that no test has to race a short deadline."""
+    from synapse.decoders.llm.calls import _loop
+
+    loop = _loop(os.getpid())
+
+    def jump():
+        ahead = loop.time() - time.monotonic() + seconds
+        loop.time = lambda: time.monotonic() + ahead
+
+    loop.call_soon_threadsafe(jump)

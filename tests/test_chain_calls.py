@@ -17,7 +17,7 @@ from pydantic import BaseModel, SecretStr
 
 import synapse
 from llm_stub import KEY, caption_for
-from support import wait_until
+from support import pass_time, wait_until
 from synapse.exemplars import ExemplarIndex
 from synapse.stages import STAGES
 
@@ -327,7 +327,9 @@ def test_a_stream_is_retried_only_before_its_first_piece(stub):
     stub.fault = lambda request: "500" if request.attempt == 1 else "drip"
     pieces = []
     with pytest.raises(synapse.SynapseError, match="No reply in time"):
-        pieces.extend(synapse.caption_chain("openai:stub", llm_timeout=2).stream(WORDS))
+        for piece in synapse.caption_chain("openai:stub", llm_timeout=3600).stream(WORDS):
+            pieces.append(piece)
+            pass_time(1000)
     assert set(pieces) == {"drip "} and len(stub.requests) == 2
 
 

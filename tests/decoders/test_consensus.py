@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from synapse.decoders.consensus import ConsensusDecoder
@@ -97,7 +97,7 @@ def test_coverage_by_the_index_does_not_give_the_answer_away(decoder):
     assert "boat" in decoder.caption(Evidence(kept=["boat", "piano"], **own))
 
 
-@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=12)
 @given(
     own=st.sampled_from(TRIALS),
     guard=st.sampled_from(["id", "stimulus"]),
@@ -137,7 +137,6 @@ def test_nothing_to_write_from_is_explained(embedded):
         decoder.caption(Evidence(Identity("dog0"), label="dog"))
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(kept=st.lists(st.text(max_size=8), max_size=4), label=st.none() | st.text(max_size=8))
 def test_any_words_get_a_caption(decoder, kept, label):
     assert decoder.caption(Evidence(kept=kept, label=label)).endswith(".")

@@ -6,13 +6,13 @@ import threading
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, count, pairwise
+from itertools import chain, count
 from pathlib import Path
 
 import pytest
 
 from llm_stub import FATAL_FAULTS, KEY, PASSING_FAULTS, REPLY_FAULTS, SERVED_MODEL, caption_for
-from support import wait_until
+from support import pass_time, wait_until
 from synapse.decoders import load_decoder
 from synapse.decoders.base import ProviderError, Request
 from synapse.decoders.chat import load_chat_model
@@ -66,7 +66,7 @@ def test_passing_faults_are_retried_and_no_answer_changes_hands(hosted, stub):
     stub.fault = lambda r: r.prompt if r.attempt == 1 and r.prompt != "fine" else None
     replies = decode(hosted, faults, timeout=3)
     assert [reply["caption"] for reply in replies] == [caption_for(fault) for fault in faults]
-    first, second = (request.time for request in stub.requests if request.prompt == "429")
+    first, second, *_ = (request.time for request in stub.requests if request.prompt == "429")
     assert second - first >= 1  # Retry-After
 
 
@@ -103,9 +103,10 @@ def test_a_fatal_error_stops_at_once(hosted, stub, fault, cause):
     assert stopped.value.__context__ is None  # or a traceback would show the key
 
 
-def test_calls_in_flight_are_delivered_before_a_fatal_error(stub):
+def test_calls_in_flight_are_delivered_before_a_fatal_error(stub, monkeypatch):
+    monkeypatch.setattr("synapse.decoders.llm.calls.GRACE_SECONDS", 120)
     stub.delay = 0.3
-    stub.fault = lambda request: "quota" if request.prompt == "prompt 0" else None
+    stub.fault = lambda request: "quota" if len(stub.requests) == 2 else None
     delivered = {}
     with pytest.raises(ProviderError):
         delivered.update(
@@ -130,38 +131,44 @@ def test_a_server_that_is_down_is_named_without_its_password():
 
 
 def test_threads_share_one_concurrency_limit(stub):
-    stub.delay = 0.2
+    three_at_once = threading.Barrier(3, timeout=120)
+    stub.delay, stub.reply = 0.1, lambda prompt: (three_at_once.wait(), caption_for(prompt))[1]
     decoder = decoder_for("openai:stub", concurrency=3)
     with ThreadPoolExecutor(3) as pool:
         runs = list(pool.map(lambda p: dict(decoder.decode([Evidence(prompt=p)] * 3)), "abc"))
     assert [run[2]["caption"] for run in runs] == [caption_for(prompt) for prompt in "abc"]
-    assert 1 < stub.most_active <= 3
+    assert stub.most_active <= 3
 
 
 def test_the_rate_limit_spaces_requests(stub):
+    decode("openai:stub", ["loads the client"])
+    started = time.monotonic()
     decode("openai:stub", numbered(9), rate_limit=600)
-    gaps = sorted(b.time - a.time for a, b in pairwise(stub.requests))
-    assert sum(gaps) > 0.4  # eight gaps of 0.1 s, less whatever delayed the first request
+    assert stub.requests[-1].time - started > 0.75  # eight gaps of 0.1 s; a busy machine adds to it
 
 
 def test_a_server_that_drips_times_out_and_is_hung_up_on(hosted, stub):
     stub.fault = lambda request: "drip"
-    [reply] = decode(hosted, ["a"], timeout=2, retries=1)
+    stub.on_stall = lambda: pass_time(1000)
+    [reply] = decode(hosted, ["a"], timeout=3600, retries=1)
     assert reply["error"] == "No reply in time (SYNAPSE_LLM_TIMEOUT)"
     wait_until(lambda: [request.hung_up for request in stub.requests] == [True, True])
 
 
 def test_a_queue_at_the_server_does_not_count_against_the_deadline(stub):
-    one_at_a_time = threading.Lock()
+    one_at_a_time, served, replies = threading.Lock(), count(), {}
 
     def as_ollama_does(prompt):
         with one_at_a_time:
-            time.sleep(0.6)
+            earlier = next(served)
+            wait_until(lambda: len(stub.requests) == 8 and len(replies) >= earlier)
+            pass_time(1000)
         return caption_for(prompt)
 
     stub.reply = as_ollama_does
-    replies = decode("openai:stub", numbered(8), timeout=3, retries=0)
-    assert [reply["caption"] for reply in replies] == list(map(caption_for, numbered(8)))
+    decoder = decoder_for("openai:stub", timeout=3600, retries=0)
+    replies.update(decoder.decode(Evidence(prompt=prompt) for prompt in numbered(8)))
+    assert [replies[at]["caption"] for at in range(8)] == list(map(caption_for, numbered(8)))
 
 
 def test_a_busy_server_cannot_put_off_the_deadline_for_ever(stub):

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from synapse.errors import InputError
@@ -57,7 +57,7 @@ ROWS = st.tuples(
 )
 
 
-@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=15)
 @given(rows=st.lists(ROWS, min_size=1, max_size=60), count=st.integers(0, 6))
 def test_lookup_is_equation_5(open_index, rows, count):
     indexed = [trial(f"t{n}", v, text, stimulus=s) for n, (v, text, s) in enumerate(rows)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from synapse.errors import InputError
@@ -104,7 +104,6 @@ terms = st.builds(
 assertions = st.tuples(st.sampled_from(["/r/IsA", "/r/PartOf"]), terms, terms, st.floats(0, 9))
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(assertions, max_size=30), st.integers(1, 600))
 def test_the_dump_agrees_with_plain_python_at_any_block_size(monkeypatch, drawn, block_bytes):
     monkeypatch.setattr(edge_files, "BLOCK_BYTES", block_bytes)

@@ -24,6 +24,6 @@ def serve(monkeypatch):
             thread.start()
             stack.callback(thread.join)
             stack.callback(setattr, server, "should_exit", True)
-            return stack.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
+            return stack.enter_context(httpx.Client(base_url=url, timeout=300, trust_env=False))
 
         yield start

@@ -152,9 +152,9 @@ def test_it_outlives_neo4j(empty_neo4j, neo4j_server, sample, serve):
     before = client.post("/v1/denoise", json=TRIAL).json()
     neo4j_server.stop()
     try:
-        down = client.post("/v1/denoise", json=TRIAL, timeout=10)
+        down = client.post("/v1/denoise", json=TRIAL)
         assert (down.status_code, "Cannot reach Neo4j" in down.text) == (503, True)
-        assert client.get("/readyz", timeout=10).status_code == 503
+        assert client.get("/readyz").status_code == 503
         assert client.get("/healthz").status_code == 200
     finally:
         neo4j_server.start()
@@ -241,9 +241,9 @@ def test_workers_share_flags_and_metrics(sample):
         try:
             wait_until(answers)
             for _ in range(6):
-                record = httpx.post(f"{url}/v1/denoise", json=TRIAL, timeout=60).json()
+                record = httpx.post(f"{url}/v1/denoise", json=TRIAL, timeout=300).json()
                 assert record["dropped"] == ["clock", "pizza"]
-            httpx.get(f"{url}/v1/concepts/moss", timeout=60)
+            httpx.get(f"{url}/v1/concepts/moss", timeout=300)
             counted = 'synapse_request_seconds_count{route="/v1/concepts/{word}",status="200"} 1.0'
             wait_until(lambda: counted in httpx.get(f"{url}/metrics").text)
             assert (

@@ -8,6 +8,7 @@ import pytest
 
 import synapse
 from llm_stub import FATAL_FAULTS, KEY, REPLY_FAULTS, caption_for
+from support import pass_time
 from synapse.cli import main
 
 WORDS, LABEL = ["mushroom", "forest", "piano", "moss"], "mushroom"
@@ -92,7 +93,8 @@ def test_under_faults(outcomes, stub, provider, fault, times, requests, succeeds
 @pytest.mark.parametrize("fault", ["hang", "drip"])
 def test_at_the_deadline(outcomes, stub, fault):
     stub.fault = lambda request: fault
-    _, error, sent = outcomes(decoder="openai:stub", llm_retries=0, llm_timeout=1.5)
+    stub.on_stall = lambda: pass_time(1000)
+    _, error, sent = outcomes(decoder="openai:stub", llm_retries=0, llm_timeout=3600)
     assert (error, len(sent)) == ("No reply in time (SYNAPSE_LLM_TIMEOUT)", 1)
 
 

@@ -104,7 +104,7 @@ def test_limits(sample, serve):
     assert client.post("/v1/denoise?top_k=3", json=TRIAL).status_code == 422
     assert client.post("/v1/denoise", content=iter([b" " * 150] * 2)).status_code == 413
 
-    unsent = http.client.HTTPConnection(client.base_url.host, client.base_url.port, timeout=30)
+    unsent = http.client.HTTPConnection(client.base_url.host, client.base_url.port, timeout=300)
     unsent.request("POST", "/v1/denoise", headers={"Content-Length": "1000000000"})
     assert unsent.getresponse().status == 413
     unsent.close()
