@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from synapse.decoders import CONSENSUS, Decoder, load_decoder
 from synapse.decoders.waiting import cancellable
-from synapse.errors import InputError, StoreError
+from synapse.errors import InputError
 from synapse.pipeline import Pipeline
 from synapse.service.batching import Batcher
 from synapse.service.metrics import Metrics
@@ -21,7 +21,6 @@ T = TypeVar("T")
 
 _WAITING_FOR_LLM = 64
 _SECONDS_BETWEEN_CHECKS = 2
-_CHECK_SECONDS = 4
 
 
 class Backend:
@@ -79,11 +78,7 @@ class Backend:
         task = asyncio.create_task(to_thread.run_sync(work, abandon_on_cancel=True))
         try:
             while not (await asyncio.wait([task], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
-                await asyncio.wait_for(
-                    asyncio.to_thread(self.pipeline.graph.sources), _CHECK_SECONDS
-                )
-        except TimeoutError:
-            raise StoreError(f"Neo4j at {self.pipeline.graph.location} does not answer.") from None
+                await asyncio.to_thread(self.pipeline.graph.ping)
         finally:
             task.cancel()
         return task.result()

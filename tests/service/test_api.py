@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import httpx
 import pytest
@@ -161,15 +161,22 @@ def test_it_outlives_neo4j(empty_neo4j, neo4j_server, sample, serve):
     assert client.post("/v1/denoise", json=TRIAL).json() == before
 
 
-def test_a_frozen_neo4j_gets_503(empty_neo4j, neo4j_server, sample, serve):
-    client = serve()
-    before = client.post("/v1/denoise", json=TRIAL).json()
-    neo4j_server._process.send_signal(signal.SIGSTOP)
-    try:
-        assert client.post("/v1/denoise", json=TRIAL, timeout=30).status_code == 503
-    finally:
-        neo4j_server._process.send_signal(signal.SIGCONT)
-    wait_until(lambda: client.post("/v1/denoise", json=TRIAL).json() == before)
+def test_a_frozen_neo4j_gets_503_and_a_slow_one_is_waited_for(
+    empty_neo4j, neo4j_server, sample, serve
+):
+    patient, hasty = serve(neo4j_timeout=120), serve(neo4j_timeout=1)
+    before = patient.post("/v1/denoise", json=TRIAL).json()
+    with ThreadPoolExecutor(1) as pool:
+        wait_until(lambda: hasty.post("/v1/denoise", json=TRIAL).json() == before)
+        neo4j_server._process.send_signal(signal.SIGSTOP)
+        try:
+            slow = pool.submit(patient.post, "/v1/denoise", json=TRIAL)
+            assert hasty.post("/v1/denoise", json=TRIAL).status_code == 503
+            assert not wait([slow], timeout=6).done
+        finally:
+            neo4j_server._process.send_signal(signal.SIGCONT)
+        assert slow.result().json() == before
+    wait_until(lambda: hasty.post("/v1/denoise", json=TRIAL).json() == before)
 
 
 def test_slow_llm_calls_hold_up_nothing_else(sample, serve, stub):
