@@ -1,6 +1,8 @@
 """The chain as a LangChain citizen: traces, settings of one call, tools, own models, cancelling."""
 
 import asyncio
+import os
+import signal
 import threading
 import traceback
 from collections import Counter
@@ -88,13 +90,13 @@ def test_a_batch_asks_each_store_once(monkeypatch):
         monkeypatch.setattr(kind, name, lambda *a, **k: asked.update([name]) or method(*a, **k))
 
     count(synapse.Pipeline, "read_graph")
-    count(ExemplarIndex, "lookup")
+    count(ExemplarIndex, "search")
     chain, trials = synapse.caption_chain("openai:stub"), [WORDS[n:] for n in range(4)]
     captions, runs = traced(lambda config: chain.batch(trials, config))
-    assert asked == {"read_graph": 1, "lookup": 1}
+    assert asked == {"read_graph": 1, "search": 1}
     assert [len(run.child_runs[-1].child_runs) for run in runs] == [1] * 4
     assert asyncio.run(chain.abatch(trials)) == captions
-    assert asked == {"read_graph": 2, "lookup": 2}
+    assert asked == {"read_graph": 2, "search": 2}
 
 
 def test_settings_last_for_one_call(call, stub):
@@ -321,6 +323,17 @@ def test_leaving_a_stream_ends_its_request(stub, model):
         assert piece == "drip "
         break
     wait_until(lambda: stub.requests[0].hung_up)
+
+
+def test_ctrl_c_ends_the_requests_of_a_batch(stub):
+    stub.fault = lambda request: os.kill(os.getpid(), signal.SIGINT) or "drip"
+    chain = synapse.caption_chain("openai:stub", llm_concurrency=1, llm_timeout=3600)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        chain.batch([WORDS] * 9)
+    signal.signal(signal.SIGINT, before)
+    wait_until(lambda: stub.requests[0].hung_up)
+    assert len(stub.requests) == 1
 
 
 def test_a_stream_is_retried_only_before_its_first_piece(stub):

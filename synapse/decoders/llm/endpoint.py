@@ -69,6 +69,7 @@ class Endpoint:
             try:
                 output = await self._send(model, prompt, config, on_piece)
             except Exception as error:
+                self.redactor.on_llm_error(error)  # a user's model may call no handler
                 if not ((forms := forms[1:]) and refuses_token_limit(error)):
                     raise
             else:

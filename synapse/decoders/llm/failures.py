@@ -36,7 +36,7 @@ def diagnose(error: Exception, key_variable: str) -> Failure:
     if reason := _RAISED_REASONS.get(type(error).__name__):
         return Failure(reason, own_fault=True)
     if isinstance(error, ValidationError | lc.OutputParserException):
-        return Failure(f"The reply does not fit its schema ({error})", own_fault=True)
+        return Failure(f"The reply does not fit its schema ({error})", retry=True, own_fault=True)
     causes = causes_of(error)
     response, status = _response_of(error)
     body = _error_body(causes)
