@@ -7,6 +7,8 @@ from synapse.errors import InputError, StoreError, SynapseError
 
 if TYPE_CHECKING:
     from synapse.chain import caption_chain, streams
+    from synapse.claims.calibrating import calibrate
+    from synapse.claims.files import save_calibration
     from synapse.evaluation import evaluate
     from synapse.evaluation.ablation import ablate
     from synapse.evaluation.crossvalidation import crossvalidate
@@ -24,11 +26,13 @@ __all__ = [
     "SynapseError",
     "Trial",
     "ablate",
+    "calibrate",
     "caption_chain",
     "crossvalidate",
     "evaluate",
     "read_run",
     "read_trials",
+    "save_calibration",
     "streams",
 ]
 
@@ -38,11 +42,13 @@ _MODULES = {
     "Settings": "settings",
     "Trial": "trials",
     "ablate": "evaluation.ablation",
+    "calibrate": "claims.calibrating",
     "caption_chain": "chain",
     "crossvalidate": "evaluation.crossvalidation",
     "evaluate": "evaluation",
     "read_run": "runs",
     "read_trials": "trial_files",
+    "save_calibration": "claims.files",
     "streams": "chain",
 }
 

@@ -7,6 +7,7 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from synapse import stages
+from synapse.claims import CALIBRATION_FILE
 from synapse.decoders import Decoder, is_consensus, load_decoder
 from synapse.decoders.base import ProviderError
 from synapse.errors import InputError, needs_extra
@@ -14,7 +15,8 @@ from synapse.prompt import check_variables
 from synapse.records import Evidence, Record, Reply
 from synapse.settings import Settings
 from synapse.stores.graph import open_graph
-from synapse.trials import Trial, TrialLike
+from synapse.trials import Trial, TrialLike, as_trial
+from synapse.trials.ids import with_ids
 from synapse_common.followed import Followed
 from synapse_graph.reader import GraphReader, Snapshot
 from synapse_graph.store import GraphStore
@@ -22,6 +24,7 @@ from synapse_graph.store import GraphStore
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
+    from synapse.claims.calibration import Calibration
     from synapse.exemplars import ExemplarIndex
     from synapse.frontend import Frontend
     from synapse.keywords.vocabulary import Vocabulary
@@ -130,6 +133,18 @@ class Pipeline:
         return self._follow(path, lambda: Vocabulary.load(path))
 
     @property
+    def calibration(self) -> "Calibration | None":
+        """The one that the settings name, or else the front end's own, if it has one."""
+        named, folder = self.settings.calibration, self.settings.frontend
+        if (path := named or (folder and folder / CALIBRATION_FILE)) is None:
+            return None
+        if not named and not path.exists():
+            return None
+        from synapse.claims.files import load_calibration
+
+        return self._follow(path, lambda: load_calibration(path))
+
+    @property
     def exemplar_finder(self) -> "ExemplarIndex | SymbolExemplars":
         if (folder := self.settings.exemplar_model) is None:
             return self.index
@@ -165,11 +180,23 @@ class Pipeline:
         """Checked trials, with the latents, keywords and labels of the front end if one is set."""
         return [state.trial for state in stages.run([stages.encode], self, trials)]
 
+    def pool(self, trials: Iterable[TrialLike], by: str) -> list[Trial]:
+        """One trial for each value of the field `by`, which combines the evidence of all with it.
+
+        Raises:
+            InputError: A trial lacks the field, or trials that share it show different things.
+        """
+        from synapse.trials.pooling import group_trials, pool
+
+        groups = group_trials(self.encode(with_ids(list(map(as_trial, trials)))), by)
+        return [pool(name, members, by) for name, members in groups.items()]
+
     def denoise(self, trials: Iterable[TrialLike]) -> list[Record]:
         """Equations 1-4.
 
         Returns:
-            Each trial's record, with `kept`, `dropped`, `unknown`, `degree` and `facts`.
+            Each trial's record, with `kept`, `dropped`, `unknown`, `degree` and `facts`, and with a
+            calibration its `claim` and `probabilities`.
         """
         return [state.record for state in stages.run(stages.DENOISING.values(), self, trials)]
 

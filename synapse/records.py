@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import numpy as np
     from langchain_core.prompt_values import PromptValue
 
+NOTHING_TO_CLAIM = "Nothing can be told from this trial."
+
 # Whose caption it is, where an indexed one that a trial may see is the trial's own reference too.
 Exposure = Literal["unnamed_stimulus", "other_stimulus"]
 
@@ -29,6 +31,12 @@ class Exemplar(TypedDict):
     stimulus: str | None
     caption: str
     score: float | None  # the cosine of equation 5; None when found by label
+
+
+class Claim(TypedDict):
+    concept: str  # a keyword, a label, or a kind such as bird
+    text: str
+    probability: float
 
 
 class Reply(TypedDict, total=False):
@@ -56,6 +64,7 @@ class Record(Reply, total=False):
     true_label: str
     recording: str
     fold: str
+    pooled: int  # how many trials this record combines
 
     encoder_id: str
     seen_in_training: bool
@@ -68,8 +77,26 @@ class Record(Reply, total=False):
     degree: dict[str, int]
     facts: list[Fact]
 
+    claim: Claim | None
+    claim_words: list[str]  # the likeliest candidates of its kind
+    claim_worth: float  # in bits, if it is true
+    probabilities: dict[str, float]  # of the likeliest candidates
+    none_of_these: float  # that it is no candidate at all
+    candidates: int
+    word_claim: str | None  # the control's, which knows no kinds
+
     exemplars: list[Exemplar]
     prompt: str
+
+
+def claim_flows(record: Record) -> dict[str, float]:
+    """The words that add most to a claim of a kind, then the rest. Empty for one of a word."""
+    claim, shares = record.get("claim"), record.get("probabilities", {})
+    flows = {word: shares[word] for word in record.get("claim_words", [])[:5] if word in shares}
+    if not claim or not flows or list(flows) == [claim["concept"]]:
+        return {}
+    rest = round(claim["probability"] - sum(flows.values()), 2)
+    return flows | {"(others)": max(0, rest)} if rest > 0.01 or len(flows) == 1 else flows
 
 
 class Identity(NamedTuple):
@@ -79,10 +106,12 @@ class Identity(NamedTuple):
     stimulus: str | None = None
     subject: str | None = None
     latent: "np.ndarray | None" = None
+    members: "tuple[Identity, ...]" = ()  # of a pool
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
-        return cls(id_of(trial), trial.stimulus, trial.subject, trial.latent)
+        members = tuple(map(cls.of, trial.members))
+        return cls(id_of(trial), trial.stimulus, trial.subject, trial.latent, members)
 
 
 class Neighbours(NamedTuple):
@@ -105,6 +134,9 @@ class Evidence:
     latent: "np.ndarray | None" = None  # (d,), unrefined; None when exemplars are off
     label: str | None = None
     label_confidence: float | None = None
+    probabilities: dict[str, float] = field(default_factory=dict)  # only if they are calibrated
+    claim: Claim | None = None
+    within_claim: bool = False  # the caption may assert no more, so the other streams are empty
     prompt: str = ""
     neighbours: Neighbours | None = field(default=None, repr=False, compare=False)
     own_prompt: "bool | PromptValue" = False  # true if the user wrote it: the reply is kept whole

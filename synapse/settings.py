@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from synapse.errors import InputError
 
-Stream = Literal["keywords", "facts", "exemplars", "label"]
+Stream = Literal["keywords", "facts", "exemplars", "label", "claim"]
 MAX_KEYWORDS = 1000
 
 
@@ -78,6 +78,7 @@ class Settings(SynapseSettings):
 
     vocabulary: Path | None = None
     frontend: Path | None = None
+    calibration: Path | None = None
     top_k: int = Field(15, ge=1, le=MAX_KEYWORDS)
 
     method: Literal["paper", "none"] = "paper"
@@ -99,6 +100,7 @@ class Settings(SynapseSettings):
 
     decoder: str = "consensus"
     prompt: str | None = None  # a template
+    within_claim: bool | None = None
 
     @property
     def uses_exemplars(self) -> bool:
@@ -127,7 +129,7 @@ class Settings(SynapseSettings):
         text = value if isinstance(value, str) else ",".join(value)
         return text.replace(",", " ").split()
 
-    @field_validator("home", "vocabulary", "frontend", "exemplar_model")
+    @field_validator("home", "vocabulary", "frontend", "calibration", "exemplar_model")
     @classmethod
     def _expand_user(cls, path: Path | None) -> Path | None:
         return path and path.expanduser()

@@ -58,7 +58,9 @@ def find_keywords(pipeline: "Pipeline", states: list[State]) -> list[State]:
             need = "raw EEG: give --frontend DIR" if trial.eeg is not None else nothing
             raise InputError(f"{_name(trial)} has {need}.")
     if rows := [i for i, t in enumerate(trials) if t.keywords is None and t.latent is not None]:
-        if (vocabulary := pipeline.vocabulary) is None:
+        from synapse.claims.applying import vocabulary_of
+
+        if (vocabulary := vocabulary_of(pipeline)) is None:
             raise InputError(
                 f"{_name(trials[rows[0]])} has a latent but no keywords. "
                 "Give --vocabulary FILE or --frontend DIR to turn it into words."
@@ -78,6 +80,24 @@ def prune(pipeline: "Pipeline", states: list[State]) -> list[State]:
     else:  # trials with only a label need no graph
         results = [Record(kept=[], dropped=[], unknown=[], degree={}, facts=[]) for _ in states]
     return [state.adding(found) for state, found in zip(states, results, strict=True)]
+
+
+def make_claims(pipeline: "Pipeline", states: list[State]) -> list[State]:
+    """With a calibration: probabilities, and the most that they allow to be said."""
+    if (calibration := pipeline.calibration) is None:
+        return states
+    from synapse.claims.applying import claims_for, marked
+
+    trials = marked(pipeline, calibration, [state.trial for state in states])
+    claims = claims_for(pipeline, calibration, trials)
+    for row, (trial, claim) in enumerate(zip(trials, claims, strict=True)):
+        if trial.members and trial.label and claim:  # a better vote, which knows the confusions
+            label, share = next(iter(claim["probabilities"].items()))
+            trials[row] = replace(trial, label=label, label_confidence=share)
+    return [
+        State(state.given, trial, state.record | _small_fields(trial) | claim)
+        for state, trial, claim in zip(states, trials, claims, strict=True)
+    ]
 
 
 def find_exemplars(pipeline: "Pipeline", states: list[State]) -> list[State]:
@@ -110,7 +130,12 @@ def write_prompts(pipeline: "Pipeline", states: list[State]) -> list[State]:
 
 
 #: By the names that they have in a trace. `synapse denoise` runs only the first group.
-DENOISING: dict[str, Stage] = {"frontend": encode, "keywords": find_keywords, "graph": prune}
+DENOISING: dict[str, Stage] = {
+    "frontend": encode,
+    "keywords": find_keywords,
+    "graph": prune,
+    "claim": make_claims,
+}
 STAGES: dict[str, Stage] = DENOISING | {"exemplars": find_exemplars, "prompt": write_prompts}
 
 
@@ -136,7 +161,15 @@ def _with_prompt(pipeline: "Pipeline", state: State) -> State:
         label=None if "label" in off else trial.label,
         label_confidence=None if "label" in off else trial.label_confidence,
         neighbours=state.neighbours,
+        probabilities=record.get("probabilities", {}),
+        claim=record.get("claim"),
     )
+    if pipeline.settings.within_claim:
+        if "claim" not in record:
+            raise InputError(
+                "--within-claim needs a claim. Give --calibration, with no stream off."
+            )
+        evidence = Evidence(evidence.identity, claim=evidence.claim, within_claim=True)
     variables = prompt_variables(evidence, pipeline.settings)
     if template := pipeline.own.get("prompt"):
         own = template.format_prompt(**variables)

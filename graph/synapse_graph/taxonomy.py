@@ -14,7 +14,7 @@ MAX_MIXED_EDGES = 10_000
 class Sense(NamedTuple):
     name: str  # such as goose.n.01
     weight: float  # 1 over its rank
-    kinds: set[str]
+    kinds: list[str]  # nearest first
 
 
 class Member(NamedTuple):
@@ -51,14 +51,13 @@ class Taxonomy:
         found: dict[str, dict[str, Sense]] = defaultdict(dict)
         if WORDNET in self.sources:
             rows = self.run("senses", words=sorted(words), loads=[self.sources[WORDNET].load])
-            for word, name, weight, kind in rows:
-                found[word].setdefault(name, Sense(name, weight, set())).kinds.update(
-                    {kind} - {None}
-                )
+            for word, name, weight, kind, _ in rows:
+                sense = found[word].setdefault(name, Sense(name, weight, []))
+                sense.kinds.extend([kind] if kind else [])
         return {word: list(senses.values()) for word, senses in found.items()}
 
     def stated_kinds(self, words: Iterable[str]) -> dict[str, list[str]]:
-        """All that the user's IsA edges lead to from each word that has one."""
+        """All that the user's IsA edges lead to from each word that has one, nearest first."""
         words, above = list(words), dict[str, set[str]]()
         asked = set(words) if self._own_loads else set()
         while asked:
@@ -68,11 +67,10 @@ class Taxonomy:
             asked = set().union(*above.values()) - above.keys()
 
         def reached(word: str) -> list[str]:
-            found, new = set[str](), above[word]
-            while new:
-                found |= new
-                new = set().union(*(above[kind] for kind in new)) - found
-            return sorted(found - {word})
+            found = [word]
+            for kind in found:
+                found += sorted(above[kind].difference(found))
+            return found[1:]
 
         return {word: reached(word) for word in words if above.get(word)}
 

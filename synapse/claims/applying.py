@@ -27,7 +27,11 @@ def vocabulary_of(pipeline: "Pipeline") -> Vocabulary | None:
     if calibration is None or calibration.latent_mean is None:
         return vocabulary
     if vocabulary is None or vocabulary.fingerprint != calibration.provenance.vocabulary:
-        made = "a vocabulary: give it with --vocabulary" if vocabulary is None else "another vocabulary"
+        made = (
+            "a vocabulary: give it with --vocabulary"
+            if vocabulary is None
+            else "another vocabulary"
+        )
         raise InputError(f"The calibration was made with {made}." + f" {_AGAIN}" * bool(vocabulary))
     return _centred(calibration, vocabulary)
 
@@ -35,11 +39,14 @@ def vocabulary_of(pipeline: "Pipeline") -> Vocabulary | None:
 def marked(pipeline: "Pipeline", calibration: Calibration, trials: Sequence[Trial]) -> list[Trial]:
     """The trials, with those marked that the calibration was fitted on. Another's are refused."""
     made, frontend = calibration.provenance, pipeline.frontend
-    if (frontend and frontend.config["weights"]) != made.frontend and (frontend or not made.encoder_id):
+    if (frontend and frontend.config["weights"]) != made.frontend and (
+        frontend or not made.encoder_id
+    ):
         which = "another front end" if made.frontend else "no front end"
         raise InputError(f"The calibration was made with {which}. {_AGAIN}")
     for trial in trials:
-        if made.encoder_id and trial.encoder_id != made.encoder_id:
+        is_claimed = pipeline.settings.calibration or not calibration.lacks(trial)
+        if made.encoder_id and trial.encoder_id != made.encoder_id and is_claimed:
             raise InputError(
                 f"The calibration was made with another encoder ({made.encoder_id}) than that of "
                 f"trial {trial.id} ({trial.encoder_id or 'not named'}). {_AGAIN}"
@@ -52,8 +59,30 @@ def marked(pipeline: "Pipeline", calibration: Calibration, trials: Sequence[Tria
     return found
 
 
-def claims_for(pipeline: "Pipeline", calibration: Calibration, trials: Sequence[Trial]) -> list[Record]:
-    """Each trial's claim. The kinds must be those on which the certainty was shown."""
+def claims_for(
+    pipeline: "Pipeline", calibration: Calibration, trials: Sequence[Trial]
+) -> list[Record]:
+    """Each trial's claim and probabilities. With a stream off, they would give it away."""
+    streams = {"claim", "label", "keywords"}
+    streams -= set() if "label" in calibration.evidence else {"label"}
+    streams -= set() if {"keywords", "latent"} & {*calibration.evidence} else {"keywords"}
+    if streams.intersection(pipeline.settings.without):
+        return [{} for _ in trials]
+    lacks = list(map(calibration.lacks, trials))
+    for trial, lack in zip(trials, lacks, strict=True):
+        if lack and pipeline.settings.calibration:  # a front end's own serves only its own trials
+            raise InputError(
+                f"{f'Trial {trial.id}' if trial.id else 'A trial'} can get no claim: {lack}. "
+                "Calibrate on trials like it, or pass --without claim."
+            )
+    usable = [trial for trial, lack in zip(trials, lacks, strict=True) if not lack]
+    claims = iter(_claims(pipeline, calibration, usable) if usable else ())
+    return [{} if lack else next(claims) for lack in lacks]
+
+
+def _claims(
+    pipeline: "Pipeline", calibration: Calibration, trials: Sequence[Trial]
+) -> list[Record]:
     vocabulary = vocabulary_of(pipeline) if calibration.latent_mean is not None else None
     if "keywords" in calibration.evidence and not calibration.provenance.frontend:
         _require_known_words(calibration, trials)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from synapse.claims import MIN_TRIALS
 from synapse.claims.calibration import Calibration, Provenance
 from synapse.claims.concepts import Concepts
 from synapse.claims.features import LATENT_WORDS
-from synapse.claims.fitting import MIN_TRIALS, Check, fit
+from synapse.claims.fitting import Check, fit
 from synapse.claims.memory import Memory
 from synapse.claims.senses import company_of, meanings_of
 from synapse.errors import InputError
@@ -40,7 +41,7 @@ def calibrate(
     pipeline: "Pipeline",
     trials: Iterable[TrialLike],
     *,
-    certainty: float = CERTAINTY,
+    certainty: float | None = None,
     senses: Mapping[str, str] | None = None,
 ) -> Calibrated:
     """Learn to turn the trials' evidence into probabilities, and those into claims.
@@ -49,7 +50,7 @@ def calibrate(
         pipeline: Gives the graph, and the front end or vocabulary if the trials need one. Without
             WordNet or other kinds in the graph, a claim is a word or nothing.
         trials: Each with a `true_label`. Those that the front end was trained on are skipped.
-        certainty: The share of claims on new trials that must be true.
+        certainty: The share of claims on new trials that must be true; by default 0.8.
         senses: What a word means, as ``{"crane": "bird"}`` or ``{"crane": "crane.n.05"}``.
 
     Returns:
@@ -58,15 +59,20 @@ def calibrate(
     Raises:
         InputError: Too few trials have a truth, or they have one class only.
     """
+    certainty = checked_certainty(certainty)
     return calibrate_encoded(pipeline, pipeline.encode(trials), certainty, senses or {})
+
+
+def checked_certainty(certainty: float | None) -> float:
+    if certainty is not None and not 0.5 <= certainty < 1:
+        raise InputError(f"--certainty is from 0.5 to below 1, such as 0.8, not {certainty:g}.")
+    return certainty or CERTAINTY
 
 
 def calibrate_encoded(
     pipeline: "Pipeline", trials: Sequence[Trial], certainty: float, senses: Mapping[str, str]
 ) -> Calibrated:
     """`calibrate`, for trials that have been through the front end."""
-    if not 0.5 <= certainty < 1:
-        raise InputError(f"--certainty is a share from 0.5 to below 1, such as 0.8, not {certainty}.")
     frontend = pipeline.frontend
     vocabulary = None if frontend else pipeline.vocabulary
     trials, evidence, skipped = _usable(with_ids(trials), vocabulary is not None)
@@ -102,7 +108,7 @@ def calibrate_encoded(
         screen={},
         rules=(),
         provenance=Provenance(
-            frontend and frontend.config["weights"],
+            frontend.config["weights"] if frontend else None,
             trials[0].encoder_id,
             fingerprint,
         ),
@@ -144,7 +150,9 @@ def _usable(
             "give --vocabulary FILE or --frontend DIR."
         )
     if len({concept_name(trial.true_label or "") for trial in trials}) < 2:
-        raise InputError(f"Every trial shows {trials[0].true_label}. Calibrating needs two classes.")
+        raise InputError(
+            f"Every trial shows {trials[0].true_label}. Calibrating needs two classes."
+        )
     if len({trial.encoder_id for trial in trials}) > 1:
         raise InputError("The trials come from several encoders. Calibrate each by itself.")
     return trials, evidence, +skipped
@@ -178,5 +186,7 @@ def _concepts(
         return Concepts(candidates, [], {})
     others = [name for name, _ in truths.most_common() if name not in listed][:_MOST_STAND_INS]
     concepts, company = Concepts(candidates, sorted(others), {}), company_of(lists)
-    meanings = pipeline.reader.read_kinds(lambda graph: meanings_of(graph, concepts.names, company, senses))
+    meanings = pipeline.reader.read_kinds(
+        lambda graph: meanings_of(graph, concepts.names, company, senses)
+    )
     return replace(concepts, meanings=meanings)

@@ -15,7 +15,6 @@ from synapse.claims.features import Features, Observations
 from synapse.claims.memory import Memory
 from synapse.claims.screen import Screen, passes
 from synapse.claims.wording import claim_text
-from synapse.errors import InputError
 from synapse.keywords.vocabulary import Vocabulary
 from synapse.records import Claim, Record
 from synapse.trials import Trial
@@ -82,6 +81,16 @@ class Calibration:
         steps = (trials[start : start + size] for start in range(0, len(trials), size))
         return [record for step in steps for record in self._claim(step, features, taxonomy)]
 
+    def lacks(self, pool: Trial) -> str | None:
+        """What a trial lacks of the evidence that this was made with, if anything."""
+        for trial in pool.members or (pool,):
+            for name in self.evidence:
+                if getattr(trial, name) is None:
+                    return f"it has no {name}, which the calibration was made with"
+            if "keywords" in self.evidence and len(trial.keywords or ()) < self.list_lengths[0]:
+                return f"the calibration needs {self.list_lengths[0]} keywords, and it has fewer"
+        return None
+
     def features(self, vocabulary: Vocabulary | None) -> Features:
         concepts = self.concepts
         return Features(
@@ -93,8 +102,6 @@ class Calibration:
         )
 
     def observe(self, trials: Sequence[Trial]) -> Observations:
-        for trial in trials:
-            self._require_evidence(trial)
         candidates = self.concepts.candidates
         return Observations.of(trials, self.evidence, candidates, self.list_lengths[1])
 
@@ -133,10 +140,13 @@ class Calibration:
         values = np.take_along_axis(shares, best, 1).astype(float).round(4)
         plain = logit.probabilities(rule.word_weights, table)[:, : len(words)]
         is_sure = is_real & (plain.max(axis=1) >= (rule.word_threshold or np.inf))
-        names = np.array(words, object)
+        names, holds = np.array(words, object), self._are_true[best, chosen[:, None]]
+        tops = zip(plain.argmax(axis=1).tolist(), is_sure.tolist(), strict=True)
+        sure_words = [words[top] if sure else None for top, sure in tops]
         return [
             Record(
                 claim=None if at == NO_CLAIM else self._worded(at, chances[row, at], shares[row]),
+                claim_words=[] if at == NO_CLAIM else names[best[row, holds[row]]].tolist(),
                 claim_worth=0.0 if at == NO_CLAIM else self._bits[at],
                 probabilities=dict(zip(top, odds, strict=True)),
                 none_of_these=round(none, 4),
@@ -149,7 +159,7 @@ class Calibration:
                     names[best].tolist(),
                     values.tolist(),
                     unlisted.tolist(),
-                    np.where(is_sure, names[plain.argmax(axis=1)], None).tolist(),
+                    sure_words,
                     strict=True,
                 )
             )
@@ -157,26 +167,14 @@ class Calibration:
 
     def _worded(self, claim: int, chance: float, shares: np.ndarray) -> Claim:
         words = self.concepts.candidates
-        concept = words[claim] if claim < len(words) else self.concepts.claims[claim].replace("_", " ")
+        concept = (
+            words[claim] if claim < len(words) else self.concepts.claims[claim].replace("_", " ")
+        )
         within = shares * self._are_true[:, claim]
         guess = int(within.argmax())
         is_worth_naming = guess != claim and within[guess] >= _WORTH_A_GUESS * chance
         text = claim_text(concept, words[guess] if is_worth_naming else None)
         return Claim(concept=concept, text=text, probability=round(min(float(chance), 1), 4))
-
-    def _require_evidence(self, trial: Trial) -> None:
-        for name in self.evidence:
-            if getattr(trial, name) is None:
-                raise InputError(
-                    f"Trial {trial.id} has no {name}, which the calibration was made with. "
-                    "Calibrate on trials like it, or pass --without claim."
-                )
-        if "keywords" in self.evidence and len(trial.keywords or ()) < self.list_lengths[0]:
-            raise InputError(
-                f"Trial {trial.id} has {len(trial.keywords or ())} keywords, and the calibration "
-                f"was made with {self.list_lengths[0]} or more. Calibrate on trials like it, or "
-                "pass --without claim."
-            )
 
     @cached_property
     def _are_true(self) -> np.ndarray:

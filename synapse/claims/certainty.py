@@ -69,5 +69,7 @@ def _mean_may_be_negative(values: np.ndarray, least: float) -> np.ndarray:
     """
     random, count = np.random.default_rng(0), values.shape[1]
     padded = np.vstack([values.T, np.full(len(values), least)]).astype(np.float32)
-    draws = (random.standard_exponential((100, count + 1), np.float32) for _ in range(_DRAWS // 100))
+    draws = (
+        random.standard_exponential((100, count + 1), np.float32) for _ in range(_DRAWS // 100)
+    )
     return np.asarray((np.vstack([weights @ padded for weights in draws]) <= 0).mean(axis=0))

@@ -29,9 +29,11 @@ class Concepts:
 
     @cached_property
     def claims(self) -> list[str]:
-        """The candidates' concept names, in their order, then the other kinds."""
-        words = self.names[: len(self.candidates)]
-        return words + sorted(set(self._kinds) - set(words))
+        """The candidates' concept names, in their order, then the other kinds.
+
+        Of two that say as much, the first is claimed: "bird", where birds are the only animals.
+        """
+        return list(dict.fromkeys([*self.names[: len(self.candidates)], *self._kinds]))
 
     @cached_property
     def bits(self) -> np.ndarray:
@@ -39,7 +41,9 @@ class Concepts:
         total = len(self.candidates)
         sizes = np.append(np.ones(total), np.zeros(len(self.claims) - total))
         sizes[self._kind_claims] = self._holds[:total].sum(axis=0)
-        return np.where((sizes > 0) & (sizes <= _BROADEST * total), np.log2(total / sizes.clip(1)), 0)
+        return np.where(
+            (sizes > 0) & (sizes <= _BROADEST * total), np.log2(total / sizes.clip(1)), 0
+        )
 
     @cached_property
     def shared_kinds(self) -> np.ndarray:
@@ -89,7 +93,7 @@ class Concepts:
 
     @cached_property
     def _kinds(self) -> list[str]:
-        return sorted({kind for meaning in self.meanings.values() for kind in meaning.all_kinds})
+        return list(dict.fromkeys(k for each in self.meanings.values() for k in each.all_kinds))
 
     @cached_property
     def _kind_claims(self) -> list[int]:

@@ -1,9 +1,9 @@
 """All that a trial's evidence says about each concept, as the inputs of one model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from synapse_graph.names import concept_name
 ABSENT = -1
 CONFUSION = "confusion"
 LATENT_WORDS = 15
+_USUAL_TRIALS = 5
 _LEAST_DOUBT = 1e-3  # a confidence of 1 has no finite log odds
 
 
@@ -43,23 +44,25 @@ class Observations(NamedTuple):
             found = (trial.scores or [])[:k]
             return found + found[-1:] * (k - len(found))
 
-        readers = {
+        readers: dict[str, Callable[[Any], Any]] = {
             "keywords": words,
             "scores": scores,
             "label": lambda trial: place[trial.label],
             "label_confidence": lambda trial: trial.label_confidence,
             "latent": lambda trial: trial.latent / np.linalg.norm(trial.latent),
         }
-        return cls._make(
-            np.array([read(trial) for trial in trials]) if name in evidence else None  # type: ignore[no-untyped-call]
+        arrays: list[Any] = [
+            np.array(list(map(read, trials))) if name in evidence else None
             for name, read in readers.items()
-        )
+        ]
+        return cls(*arrays)
 
     def take(self, rows: np.ndarray) -> Self:
-        return self._make(None if array is None else array[rows] for array in self)
+        arrays: list[Any] = [None if array is None else array[rows] for array in self]
+        return type(self)(*arrays)
 
     @property
-    def count_trials(self) -> int:  # `count` is the tuple's own
+    def size(self) -> int:
         return next(len(array) for array in self if array is not None)
 
 
@@ -85,7 +88,7 @@ class Features:
         return np.stack(np.broadcast_arrays(*self._each(seen).values()), dtype=np.float32)
 
     def _each(self, seen: Observations) -> dict[str, np.ndarray]:
-        size, count = len(self.members), seen.count_trials
+        size, count = len(self.members), seen.size
         trial, column = np.arange(count)[:, None], np.arange(size)
         found = {"no candidate": column >= self.candidates, "none": column == size - 1}
         words, scores = seen.words, seen.scores
@@ -130,8 +133,14 @@ class Features:
 
 
 def confusion_table(labels: np.ndarray, truths: np.ndarray, last: int, size: int) -> np.ndarray:
-    """The log of P(label | truth) / P(label), smoothed. The last row, of zeros, serves `ABSENT`."""
-    counts = np.zeros((last + 2, size))
+    """The log of P(label | truth), less its mean for the label. The last row serves `ABSENT`.
+
+    A truth with few trials is taken to be named as often as the others, and mistaken as they are.
+    """
+    counts, own = np.zeros((last + 1, size)), np.eye(last + 1, size)
     np.add.at(counts, (labels[labels != ABSENT], truths[labels != ABSENT]), 1)
-    expected = np.outer(counts.sum(1), counts.sum(0)) / max(1, counts.sum())
-    return np.asarray(np.log((counts + 1) / (expected + 1)), np.float32)
+    mistakes = (counts * (1 - own)).sum(axis=1, keepdims=True) + 1
+    right = np.trace(counts) / (np.trace(counts) + mistakes.sum())
+    usual = right * own + (1 - right) * mistakes / mistakes.sum()
+    table = np.log((counts + _USUAL_TRIALS * usual) / (counts.sum(axis=0) + _USUAL_TRIALS))
+    return np.vstack([table - table.mean(axis=1, keepdims=True), np.zeros(size)], dtype=np.float32)

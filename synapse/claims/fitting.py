@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synapse.claims import logit
+from synapse.claims import MIN_TRIALS, logit
 from synapse.claims.calibration import Calibration, Rule
 from synapse.claims.certainty import LEAST_PROBABILITY, NO_CLAIM, choose, least_caution
 from synapse.claims.features import CONFUSION, confusion_table
@@ -18,8 +18,6 @@ from synapse.trials import Trial
 from synapse.trials.stimuli import stimuli_of
 from synapse_common.progress import progress
 from synapse_graph.names import concept_name
-
-MIN_TRIALS = 20
 
 _FOLDS = 5
 _POOL_SIZES = (1, 2, 3, 4, 6, 12, 24, 80)
@@ -50,7 +48,9 @@ def fit(
     def learnt_on(rows: np.ndarray) -> Calibration:
         if seen.labels is None:
             return blank
-        table = confusion_table(seen.labels[rows], truths[rows], seen.labels.max(), len(columns) + 1)
+        table = confusion_table(
+            seen.labels[rows], truths[rows], seen.labels.max(), len(columns) + 1
+        )
         return replace(blank, confusions=table)
 
     whole = learnt_on(np.arange(len(trials)))
@@ -58,13 +58,19 @@ def fit(
     table = np.empty((len(names), len(trials), len(columns) + 1), np.float32)
     for fold in range(_FOLDS):  # or a trial's own truth would be among its confusions
         rows = np.flatnonzero(folds == fold)
-        table[:, rows] = learnt_on(np.flatnonzero(folds != fold)).features(vocabulary)(seen.take(rows))
+        table[:, rows] = learnt_on(np.flatnonzero(folds != fold)).features(vocabulary)(
+            seen.take(rows)
+        )
 
     fitted = []
     alike = units if are_stimuli else codes(list(zip(folds, truths, strict=True)))
     for pools in progress("Calibrating", list(_pools(alike, units))):
         first = pools[:, 0]
-        pooled = table if pools.shape[1] == 1 else sum(table[:, rows] for rows in pools.T) / pools.shape[1]
+        pooled = (
+            table
+            if pools.shape[1] == 1
+            else sum(table[:, rows] for rows in pools.T) / pools.shape[1]
+        )
         about = truths[first], folds[first], codes(units[first].tolist())
         fitted.append(_rule(whole, pools.shape[1], names, np.asarray(pooled), *about))
     screen = fit_screen(seen, folds % 2 == 0, len(concepts.candidates))
@@ -80,7 +86,7 @@ def _units(trials: Sequence[Trial]) -> tuple[np.ndarray, bool]:
 
 
 def _pools(alike: np.ndarray, units: np.ndarray) -> Iterator[np.ndarray]:
-    """For each size that there are enough of, (pools, size): the rows of trials that are `alike`."""
+    """(pools, size), for each size that there are enough of: rows of trials that are `alike`."""
     yield np.arange(len(units))[:, None]
     groups = defaultdict(list)
     for row in np.random.default_rng(0).permutation(len(alike)).tolist():

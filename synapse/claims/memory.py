@@ -34,7 +34,9 @@ class Memory:
 
     def mark(self, trials: Sequence[Trial]) -> list[Trial]:
         """The trials with `seen_in_training` and `stimulus_in_training`. No mark is taken off."""
-        seen = np.isin(_digests(trials), self.digests) if len(self.digests) else [False] * len(trials)
+        seen = (
+            np.isin(_digests(trials), self.digests) if len(self.digests) else [False] * len(trials)
+        )
         rows = [row for row, trial in enumerate(trials) if trial.latent is not None]
         if rows and len(self.sketches):
             for row, each in zip(rows, sketch([trials[row] for row in rows]), strict=True):

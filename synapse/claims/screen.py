@@ -23,7 +23,7 @@ _REAL_PASSED = 0.8  # where fewer would pass, real trials look like noise, and t
 
 def fit_screen(seen: Observations, halves: np.ndarray, concepts: int) -> Screen:
     """The arrays that `passes` needs. `halves` (trials,) is True for half of the stimuli."""
-    random, screen = np.random.default_rng(0), {}
+    random, screen = np.random.default_rng(0), Screen()
 
     def add(name: str, real: np.ndarray, noise: np.ndarray, learn: Callable[..., Screen]) -> None:
         def bar(arrays: Screen) -> np.ndarray:
@@ -46,7 +46,7 @@ def fit_screen(seen: Observations, halves: np.ndarray, concepts: int) -> Screen:
 
 def passes(screen: Mapping[str, np.ndarray], seen: Observations) -> np.ndarray:
     """(trials,): whether each is more like the calibration's trials than noise is."""
-    passed = np.ones(seen.count_trials, bool)
+    passed = np.ones(seen.size, bool)
     for name, measure in _MEASURES.items():
         if f"{name} bar" in screen:
             passed &= measure(screen, getattr(seen, name)) > screen[f"{name} bar"]

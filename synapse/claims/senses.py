@@ -1,6 +1,7 @@
 """Which sense of each word is meant, and so what kinds of thing it is."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -21,12 +22,12 @@ Company = Mapping[str, Mapping[str, float]]  # a word -> the words that it comes
 
 class Meaning(NamedTuple):
     senses: list[str]  # WordNet's
-    kinds: list[str]  # that those senses lead to
+    kinds: list[str]  # that those senses lead to, nearest first
     stated: list[str]  # further kinds, from the user's own sources
 
     @property
     def all_kinds(self) -> list[str]:
-        return self.kinds + self.stated
+        return self.stated + self.kinds
 
 
 def meanings_of(
@@ -41,9 +42,9 @@ def meanings_of(
     words = list(dict.fromkeys([*names, *(kind for kinds in stated.values() for kind in kinds)]))
     spellings = {word: _spellings(word) for word in words}
     senses = taxonomy.senses({spelling for each in spellings.values() for spelling in each})
-    options = {word: next(filter(None, map(senses.get, spellings[word])), []) for word in words}
+    options = {word: _first_thing(map(senses.get, spellings[word])) for word in words}
     for word, kinds in stated.items():
-        options[word] = [s for s in options[word] if s.kinds & set(kinds)] or options[word]
+        options[word] = [s for s in options[word] if set(kinds) & {*s.kinds}] or options[word]
     for word in words[len(names) :]:  # as a kind, "bird" is the animal whatever its company
         options[word] = [s for s in options[word] if word in s.kinds] or options[word]
     for word, sense in wanted.items():
@@ -52,9 +53,9 @@ def meanings_of(
 
     def meaning(word: str) -> Meaning:
         found = [chosen[each] for each in (word, *stated.get(word, ())) if each in chosen]
-        kinds = {kind for sense in found for kind in sense.kinds}
-        own = set(stated.get(word, ())) - kinds
-        return Meaning(sorted({sense.name for sense in found}), sorted(kinds), sorted(own))
+        kinds = list(dict.fromkeys(kind for sense in found for kind in sense.kinds))
+        own = [kind for kind in stated.get(word, ()) if kind not in kinds]
+        return Meaning(sorted({sense.name for sense in found}), kinds, own)
 
     return {name: meaning(name) for name in names}
 
@@ -77,14 +78,26 @@ def _pairs(words: Sequence[str]) -> Iterable[tuple[str, str]]:
 
 
 def _spellings(name: str) -> list[str]:
-    """As WordNet may have it. A phrase that it lacks is a kind of its last word."""
-    first = name.split("_or_")[0].split(",")[0].split("_(")[0].rstrip("0123456789_") or name
-    *start, last = first.split("_")
-    heads = [last, lemma(last or first), last.removesuffix("s")]
+    """As WordNet may have it, best first. ``clownfish or fish`` has two names."""
+    plain = (re.sub(r"_?\(.*\)|(?<=[a-z])\d+$", "", part) for part in re.split("_or_|,_?", name))
+    return list(dict.fromkeys(form for part in plain if part for form in _forms(part)))
+
+
+def _forms(name: str) -> list[str]:
+    """A phrase that WordNet lacks is a kind of its last word."""
+    *start, last = name.split("_")
+    heads = [last, lemma(last or name), last.removesuffix("s")]
     whole = ["_".join([*start, head]) for head in heads]
-    joined = [first.replace("_", ""), first.replace("_", "-"), first.replace("-", "_")]
-    parted = [f"{first[:at]}_{first[at:]}" for at in range(3, len(first) - 2) if not start]
-    return list(dict.fromkeys(whole + joined + parted + heads))
+    joined = [name.replace("_", ""), name.replace("_", "-"), name.replace("-", "_")]
+    parted = [f"{name[:at]}_{name[at:]}" for at in range(3, len(name) - 2) if not start]
+    return whole + joined + parted + heads
+
+
+def _first_thing(spellings: Iterable[list[Sense] | None]) -> list[Sense]:
+    """WordNet's ``shoes`` is a situation, and its ``shoe`` is a thing."""
+    found = list(filter(None, spellings))
+    things = (senses for senses in found if any(sense.kinds for sense in senses))
+    return next(things, found[0] if found else [])
 
 
 def _wanted(word: str, wanted: str, options: Mapping[str, list[Sense]]) -> list[Sense]:
@@ -93,7 +106,7 @@ def _wanted(word: str, wanted: str, options: Mapping[str, list[Sense]]) -> list[
     name = concept_name(wanted)
     if found := [sense for sense in senses if name == sense.name or name in sense.kinds]:
         return found
-    listed = "; ".join(f"{s.name} ({', '.join(sorted(s.kinds)) or 'no kind'})" for s in senses)
+    listed = "; ".join(f"{s.name} ({', '.join(s.kinds) or 'no kind'})" for s in senses)
     raise InputError(f"--sense {word}={wanted}: its senses are {listed or 'not in the graph'}.")
 
 
@@ -111,6 +124,7 @@ def _choose(options: Mapping[str, list[Sense]], company: Company) -> dict[str, S
     for _ in range(_ROUNDS):
         likely = {word: _kind_shares(options[word], scores[word]) for word in options}
         everyone = _mixed(likely, dict.fromkeys(options, 1.0))
+        everyone.pop("artifact", None)  # most of any vocabulary, which would make a cat a whip
         scores = dict(priors)
         for word, senses in options.items():
             if len(senses) > 1:

@@ -11,6 +11,10 @@ from typer import Option
 from synapse.errors import InputError
 
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+PoolBy = Annotated[
+    str | None,
+    Option(metavar="FIELD", help="Combine the trials that share this field, such as stimulus."),
+]
 
 # A flag that is left out stays None, so that the environment or the default applies.
 _FLAGS: dict[str, Any] = {
@@ -18,6 +22,10 @@ _FLAGS: dict[str, Any] = {
         Path | None, Option(help="NPZ of `word` and `vector` that turns latents into keywords.")
     ],
     "frontend": Annotated[Path | None, Option(help="A folder written by `synapse train`.")],
+    "calibration": Annotated[
+        Path | None,
+        Option(help="From `synapse calibrate`, for claims. [default: the front end's, if any]"),
+    ],
     "top_k": Annotated[
         int | None, Option("--top-k", "-k", help="Keywords taken from a latent. [default: 15]")
     ],
@@ -40,7 +48,8 @@ _FLAGS: dict[str, Any] = {
         bool | None, Option(help="Search for exemplars with no 8-bit shortlist. [default: no]")
     ],
     "without": Annotated[
-        list[str] | None, Option(help="Turn a stream off: keywords, facts, exemplars or label.")
+        list[str] | None,
+        Option(help="Turn a stream off: keywords, facts, exemplars, label, claim."),
     ],
     "decoder": Annotated[
         str | None, Option(help="consensus, or provider:model. [default: consensus]")
@@ -49,8 +58,11 @@ _FLAGS: dict[str, Any] = {
         str | None,
         Option(help="An LLM's prompt: a template with {keywords} and so on, or its file."),
     ],
+    "within_claim": Annotated[
+        bool | None, Option("--within-claim", help="Have each caption say no more than the claim.")
+    ],
 }
-DENOISING = tuple(_FLAGS)[:8]
+DENOISING = tuple(_FLAGS)[:9]
 DECODING = tuple(_FLAGS)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from synapse.errors import InputError
 from synapse.evaluation import leaks
+from synapse.evaluation.claims import score_claims
 from synapse.evaluation.controls.no_signal import no_signal_captions
 from synapse.evaluation.metrics.families import FAMILIES, EvaluationSettings, Scorer, load_scorers
 from synapse.evaluation.metrics.protocol import (
@@ -123,7 +124,7 @@ class Evaluator:
     def score(self, run: Run) -> Evaluation:
         rows, seed = run.rows, self.settings.seed
         captions = [row.caption for row in rows if row.caption is not None]
-        scores: Scores = {}
+        scores, claims = score_claims(run, seed) if "claims" in self._families else ({}, {})
         no_signal: dict[str, str] = {}
         pruning: dict[str, float] = {}
         if captions:
@@ -153,6 +154,7 @@ class Evaluator:
             "counts": _counts(rows, captions),
             **estimates,
             "no_signal_captions": [c for c, _ in Counter(no_signal.values()).most_common()],
+            "claims": claims,
             "pruning": pruning,
             "failures": [{"id": row.id, "error": row.error} for row in rows if row.error],
             "by_subject": break_down(subjects, scores, run.design),
@@ -193,6 +195,7 @@ def _counts(rows: Sequence[Row], captions: Sequence[str]) -> dict[str, int]:
     return {
         "trials": len(rows),
         "stimuli": len({row.stimulus for row in rows}),
+        "pooled_from": sum(row.pooled or 0 for row in rows),
         "captions": len(captions),
         "failed": sum(row.error is not None for row in rows),
         "empty": sum(prepare_caption(caption) == NO_RESPONSE for caption in captions),

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from synapse.errors import InputError
 from synapse.evaluation.metrics.protocol import squeeze
@@ -17,9 +17,20 @@ from synapse.trials.stimuli import caption_key, class_captions, stimuli_of
 from synapse_graph.names import concept_name
 
 MAX_CHARACTERS = 100_000
-_PROVENANCE = ("decoder", "frontend", "index", "crossvalidation")
+_PROVENANCE = ("decoder", "frontend", "index", "calibration", "crossvalidation")
 
 RunLike = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+
+
+class Claimed(NamedTuple):
+    """What a calibrated trial claims. Names are concept names, and empty for no claim."""
+
+    concept: str
+    text: str
+    probability: float
+    worth: float  # in bits, if it is true
+    word: str  # the control's claim
+    candidates: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +47,7 @@ class Row:
     encoder_id: str | None
     seen_in_training: bool | None
     stimulus_in_training: bool | None
+    pooled: int | None
 
     caption: str | None = None  # None if the trial failed, or was only denoised
     error: str | None = None
@@ -45,6 +57,7 @@ class Row:
     kept: list[str] | None = None
     dropped: list[str] | None = None
     reference_in_index: str | None = None
+    claim: Claimed | None = None  # None without a calibration
 
     @property
     def stratum(self) -> tuple[str | None, ...]:
@@ -126,6 +139,7 @@ def _row(record: Mapping[str, Any], number: int, decoded: bool) -> Row:
         encoder_id=record.get("encoder_id"),
         seen_in_training=record.get("seen_in_training"),
         stimulus_in_training=record.get("stimulus_in_training"),
+        pooled=record.get("pooled"),
     )
     if record.get("seen_in_training"):
         return row()
@@ -138,6 +152,21 @@ def _row(record: Mapping[str, Any], number: int, decoded: bool) -> Row:
         kept=words("kept"),
         dropped=words("dropped"),
         reference_in_index=record.get("reference_in_index") or _exposure(record),
+        claim=_claimed(record) if "claim" in record else None,
+    )
+
+
+def _claimed(record: Mapping[str, Any]) -> Claimed:
+    claim = record["claim"] or {"concept": "", "probability": 0}
+    if not claim.keys() >= {"concept", "probability"}:
+        raise InputError("a claim needs a concept and a probability.")
+    return Claimed(
+        concept_name(fields.text(claim["concept"], "a claim's concept")),
+        _clean(fields.text(claim.get("text", claim["concept"]), "a claim's text")),
+        fields.number(claim["probability"], "a claim's probability") or 0,
+        record.get("claim_worth", 0),
+        concept_name(record.get("word_claim") or ""),
+        record.get("candidates", 0),
     )
 
 

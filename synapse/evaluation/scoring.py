@@ -46,7 +46,7 @@ def score_captions(
     }
     scores: Scores = {}
     for scorer in scorers:
-        scores |= _score(rows, scorer, captions, truths[scorer.truth], seed)
+        scores |= score_outputs(rows, scorer, captions, truths[scorer.truth], seed)
     return scores
 
 
@@ -63,9 +63,9 @@ def score_keywords(rows: Sequence[Row], seed: int) -> Scores:
         }
     concept = Scorer(["true_concept_kept"], meaning.concept_kept, tuple)
     overlap = Scorer(["keyword_precision", "keyword_recall"], meaning.keyword_overlap, tuple)
-    return _score(rows, concept, lists, [row.true_label for row in rows], seed) | _score(
-        rows, overlap, lists, [row.reference for row in rows], seed
-    )
+    return score_outputs(
+        rows, concept, lists, [row.true_label for row in rows], seed
+    ) | score_outputs(rows, overlap, lists, [row.reference for row in rows], seed)
 
 
 def score_labels(rows: Sequence[Row], seed: int) -> Scores:
@@ -77,7 +77,7 @@ def score_labels(rows: Sequence[Row], seed: int) -> Scores:
     [(commonest, _)] = Counter(sorted(str(truths[i]) for i in own)).most_common(1)
     outputs = {RUN: own, "no_signal": dict.fromkeys(own, commonest)}
     scorer = Scorer(["accuracy"], labels.is_right, labels.class_name)
-    scores = _score(rows, scorer, outputs, truths, seed)
+    scores = score_outputs(rows, scorer, outputs, truths, seed)
     auc = labels.auc_shares([rows[i] for i in own])
     if not np.isnan(auc).all():
         scores["auc", RUN] = np.full(len(rows), np.nan)
@@ -107,7 +107,7 @@ def pruning_statistics(rows: Sequence[Row]) -> dict[str, float]:
     }
 
 
-def _score(
+def score_outputs(
     rows: Sequence[Row], scorer: Scorer, given: Outputs, truths: Sequence[str | None], seed: int
 ) -> Scores:
     """A scorer's columns, all on the same trials. It sees each distinct pair once."""

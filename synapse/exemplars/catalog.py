@@ -124,8 +124,8 @@ class Catalog:
         if not asked:
             return [_NO_ROWS] * len(queries)
         repeats = min(len(self.entries) // self._caption_count, 100)
-        limit = max(count * repeats, neighbours) * 4 // 3 + 32
-        ranked = nearest(self.points, self._row_of, list(asked.values()), limit, needed)
+        likely = max(count * repeats, neighbours)
+        ranked = nearest(self.points, self._row_of, list(asked.values()), likely, needed)
         found = dict(zip(asked, ranked, strict=True))
         return [found.get(at, _NO_ROWS) for at in range(len(queries))]
 

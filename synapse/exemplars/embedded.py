@@ -19,7 +19,7 @@ from synapse.exemplars.catalog import Catalog
 from synapse.exemplars.edge_writer import write_shard
 from synapse.exemplars.entries import Entry, fingerprint
 from synapse.exemplars.search import PointId
-from synapse.exemplars.shard import Shard
+from synapse.exemplars.shard import Shard, damaged
 from synapse.exemplars.store import FORMAT, VECTOR, Change
 from synapse_common.atomic import replacing, writing
 from synapse_common.checksums import is_damaged, is_sealed, seal
@@ -27,8 +27,7 @@ from synapse_common.errors import require_format
 from synapse_common.subprocesses import write_in_subprocess
 
 _SHARD = "shard"
-_ENTRIES = "entries.json"  # the shard's payloads, which load ten times as fast from here
-_SHARD_CHANGED = "its Qdrant shard is changed or missing"
+_ENTRIES = "entries.json"  # the shard's payloads, which load faster from here
 
 
 class _Version(NamedTuple):
@@ -109,22 +108,18 @@ class EmbeddedStore:
         except FileNotFoundError:
             return None
         except (ValueError, KeyError, TypeError) as error:
-            raise self._damaged(error) from error
+            raise damaged(self._folder, error) from error
 
     def _open(self, current: _Version) -> tuple[Shard, Catalog]:
         """Older formats open as they are, and the next write brings them up to date."""
         self._require_sound(current)
         version = self._folder / current.version
-        try:
-            shard = Shard(version / _SHARD, self._exact)
-        except StoreError as error:
-            raise self._damaged(error) from error
-        entries = _read_entries(version / _ENTRIES)
+        shard, entries = Shard(version / _SHARD, self._exact), _read_entries(version / _ENTRIES)
         if len(entries) != len(shard) or not entries:
             payloads = Shard(version / _SHARD, with_payloads=True).payloads()
             entries = sorted((Entry(**fields) for fields in payloads), key=lambda entry: entry.key)
             if fingerprint(entries) != current.fingerprint:
-                raise self._damaged("trials are missing")
+                raise damaged(self._folder, "trials are missing")
             with suppress(OSError):  # the store may be read-only
                 _write_entries(version / _ENTRIES, entries)
         ids: Sequence[PointId] = range(len(entries))
@@ -134,19 +129,13 @@ class EmbeddedStore:
 
     def _require_sound(self, current: _Version, thorough: bool = False) -> None:
         if is_damaged(self._folder / current.version / _SHARD, thorough=thorough):
-            raise self._damaged(_SHARD_CHANGED)
+            raise damaged(self._folder, "its Qdrant shard is changed or missing")
 
     def _remove_unused_versions(self) -> None:
         in_use = self._current()
         for folder in self._folder.glob("version-*"):
             if in_use is None or folder.name != in_use.version:
                 shutil.rmtree(folder, ignore_errors=True)
-
-    def _damaged(self, cause: object) -> StoreError:
-        return StoreError(
-            f"The exemplar index in {self.location} is damaged ({cause}). "
-            "Delete that folder and run `synapse index` again."
-        )
 
 
 def _read_entries(path: Path) -> list[Entry]:

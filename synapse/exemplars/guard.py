@@ -32,7 +32,7 @@ class Guard:
 
         Where a stimulus has no name, the caption under which the trial is indexed stands for it.
         """
-        hidden = self._itself(trial)
+        hidden = self._itself(trial).union(*map(self._itself, trial.members))
         selves = [self._entries[row] for row in hidden]
         for name in {trial.stimulus, *(entry.stimulus for entry in selves)}:
             hidden.update(self._rows_of_stimulus(name) if name else ())

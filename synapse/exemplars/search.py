@@ -37,16 +37,17 @@ def nearest(
     points: Points,
     row_of: dict[PointId, int],
     queries: Sequence[tuple[np.ndarray, list[PointId]]],
-    limit: int,
+    likely: int,
     needed: Callable[[np.ndarray], int],
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each unit vector (d,) and its hidden points: rows and cosines, best first, ties by row.
 
-    `needed` says how many of some ranked rows the caller will read, and those are certain. It
-    takes one search for `limit` points, unless one that was left out could be among them.
+    `needed` says how many of some ranked rows the caller will read, which is `likely` as a rule.
+    Those are certain. It takes one search, unless a point that was left out could be among them.
     """
     found = {}
     pending, exact = list(range(len(queries))), not points.is_rough
+    limit = 32 + (likely if exact else likely * 7 // 4)
     size = max((len(unit) + 2 * len(hidden) for unit, hidden in queries), default=1)
     step = min(_QUERIES_A_REQUEST, NUMBERS_A_REQUEST // size + 1)
     while pending:

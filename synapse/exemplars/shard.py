@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -28,6 +28,7 @@ class Shard:
     """
 
     def __init__(self, path: Path, exact: bool = True, with_payloads: bool = False) -> None:
+        self._index = path.parents[1]
         self._mapped = [f for f in path.rglob("*") if f.name.startswith(_VECTOR_FILES)]
         self.is_rough = not exact and any(f.name == "quantized.data" for f in self._mapped)
         self._stamp = self._current_stamp()
@@ -35,17 +36,14 @@ class Shard:
         scratch = TemporaryDirectory(prefix="synapse-", ignore_cleanup_errors=True)
         with scratch as view, writing(Path(view).parent):
             _mirror(path.absolute(), Path(view), with_payloads)
-            try:
+            with self._explained(view):
                 self._edge = edge.EdgeShard.load(view)
-            except Exception as error:  # Edge has no error class of its own
-                raise_if_full(Path(view), str(error))
-                raise StoreError(" ".join(str(error).split())[:200]) from error
 
     def __len__(self) -> int:
         return self._edge.info().points_count
 
     def is_unchanged(self) -> bool:
-        """Whether the files that Edge has mapped are as they were."""
+        """Whether the files that Edge has mapped are as they were, and no fork lost its threads."""
         with suppress(FileNotFoundError):
             return self._current_stamp() == self._stamp
         return False
@@ -61,19 +59,39 @@ class Shard:
             )
             for unit, hidden in requests
         ]
-        return self._edge.query_batch(edge.QueryBatchRequest(queries))
+        with self._explained():
+            return self._edge.query_batch(edge.QueryBatchRequest(queries))
 
     def latents(self, ids: Sequence[PointId]) -> list[np.ndarray]:
-        points: list[Any] = self._edge.retrieve(list(ids), with_payload=False, with_vector=True)
-        vectors = {point.id: point.vector[VECTOR] for point in points}
+        with self._explained():
+            points: list[Any] = self._edge.retrieve([*ids], with_payload=False, with_vector=True)
+            vectors = {point.id: point.vector[VECTOR] for point in points}
         return [np.array(vectors[point], np.float32) for point in ids]
 
     def payloads(self) -> list[dict[str, Any]]:
         points, _ = self._edge.scroll(edge.ScrollRequest(limit=len(self) + 1, with_payload=True))
         return [point.payload or {} for point in points]
 
-    def _current_stamp(self) -> list[tuple[int, int]]:
-        return [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, self._mapped)]
+    def _current_stamp(self) -> object:
+        return os.getpid(), [(s.st_size, s.st_mtime_ns) for s in map(os.stat, self._mapped)]
+
+    @contextmanager
+    def _explained(self, view: str | None = None) -> Iterator[None]:
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit, MemoryError):
+            raise
+        except BaseException as error:  # Edge has no error class, and its panic is no `Exception`
+            if view:
+                raise_if_full(Path(view), str(error))
+            raise damaged(self._index, " ".join(str(error).split())[:200]) from error
+
+
+def damaged(index: Path, cause: object) -> StoreError:
+    return StoreError(
+        f"The exemplar index in {index} is damaged ({cause}). "
+        "Delete that folder and run `synapse index` again."
+    )
 
 
 def _mirror(folder: Path, view: Path, with_payloads: bool) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 from synapse.denoising.pruning import denoise
 from synapse.explain.explanation import Explanation
 from synapse.pipeline import Pipeline
+from synapse.records import Record, claim_flows
+from synapse_graph.names import concept_name
 from synapse_graph.queries import query_text
 from synapse_graph.reader import Snapshot
 from synapse_graph.store import Rows
@@ -49,7 +51,19 @@ def browser_steps(pipeline: Pipeline, explanation: Explanation) -> list[str]:
         ":config autoComplete: false",  # or Browser adds the lighter edges among the words too
         parameters,
         _statement("browser_subgraph"),
+        *_claim_steps(pipeline, explanation["record"]),
     ]
+
+
+def _claim_steps(pipeline: Pipeline, record: Record) -> list[str]:
+    if not (claim := record.get("claim")) or not claim_flows(record):
+        return []
+    parameters = {
+        "words": list(map(concept_name, record["claim_words"])),
+        "kind": concept_name(claim["concept"]),
+        "sources": pipeline.reader.read_kinds(lambda taxonomy: taxonomy.givers),
+    }
+    return [_parameter_lines(parameters), _statement("browser_claim")]
 
 
 def _parameter_lines(parameters: Mapping[str, Any]) -> str:

@@ -12,16 +12,18 @@ from synapse.denoising.pruning import match_concepts, reason
 from synapse.errors import InputError, StoreError
 from synapse.pipeline import Pipeline
 from synapse.records import Exemplar, Fact, Record
-from synapse.trials import Trial, TrialLike
+from synapse.trials import Trial, TrialLike, as_trial
 from synapse_graph.reader import Snapshot
 
 #: What a run's manifest or a request may set. No path, address or model is among them.
 TUNABLE = (
     *("method", "protected", "min_weight", "consensus_edges"),
-    *("max_facts", "fact_relations", "max_exemplars", "without"),
+    *("max_facts", "fact_relations", "max_exemplars", "without", "within_claim"),
 )
 
 Status = Literal["protected", "kept", "dropped"]
+_CLAIM = ("claim", "claim_words", "claim_worth", "probabilities", "none_of_these", "candidates")
+_RECORD = TypeAdapter(Record)
 _EXEMPLARS = TypeAdapter(list[Exemplar])
 
 
@@ -38,17 +40,25 @@ class Explanation(TypedDict):
     record: Record
     words: list[Word]
     edges: list[Fact]  # the subgraph of equation 2, heaviest first
+    no_claim_because: str | None  # what the trial lacks for the calibration
     same_as_run: bool | None  # whether the prompt is the run's; None for a trial from no run
 
 
 def explain(pipeline: Pipeline, trial: TrialLike, decoder: Decoder | None = None) -> Explanation:
     """Work `trial` through the pipeline, and through `decoder` if one is given.
 
-    `trial` may be a record of a run. A record has no latent to search by, so its exemplars are
-    taken as they stand.
+    `trial` may be a record of a run. A record has no latent to search by, so its exemplars and
+    its claim are taken as they stand.
     """
-    [state] = stages.run(stages.STAGES.values(), pipeline, [trial])
-    trial = state.given
+    trial = as_trial(trial)
+    steps, lack = dict(stages.STAGES), None
+    if "claim" in trial.extra and trial.latent is None:
+        steps["claim"] = _recorded_claims
+    elif trial.latent is None and trial.eeg is None and (calibration := pipeline.calibration):
+        lack = calibration.lacks(trial)
+    if lack:  # typed keywords are worth explaining all the same
+        del steps["claim"]
+    [state] = stages.run(steps.values(), pipeline, [trial])
     if trial.latent is None and trial.extra.get("exemplars"):
         recorded = state.adding({"exemplars": _recorded_exemplars(pipeline, trial)})
         [state] = stages.write_prompts(pipeline, [recorded])
@@ -65,6 +75,7 @@ def explain(pipeline: Pipeline, trial: TrialLike, decoder: Decoder | None = None
         record=record,
         words=_words(record, concepts, pipeline.settings.protected),
         edges=edges,
+        no_claim_because=lack,
         same_as_run=run_prompt == record["prompt"] if run_prompt else None,
     )
 
@@ -78,6 +89,17 @@ def _recorded_exemplars(pipeline: Pipeline, trial: Trial) -> list[Exemplar]:
     if "label" in off:  # those without a score were found by the label
         exemplars = [exemplar for exemplar in exemplars if exemplar["score"] is not None]
     return [] if "exemplars" in off else exemplars[: pipeline.settings.max_exemplars]
+
+
+def _recorded_claims(pipeline: Pipeline, states: list[stages.State]) -> list[stages.State]:
+    [state] = states
+    if {"claim", "keywords", "label"}.intersection(pipeline.settings.without):
+        return states
+    try:
+        recorded = {name: value for name, value in state.given.extra.items() if name in _CLAIM}
+        return [state.adding(_RECORD.validate_python(recorded))]
+    except ValidationError as error:
+        raise InputError(f"The record's {error.errors()[0]['loc'][0]} cannot be read.") from None
 
 
 def _subgraph(graph: Snapshot, record: Record) -> tuple[dict[str, str], list[Fact]]:

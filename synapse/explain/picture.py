@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from synapse.errors import InputError
 from synapse.explain.explanation import Explanation, Status
+from synapse.records import NOTHING_TO_CLAIM, Record, claim_flows
 from synapse_common.atomic import replacing
 from synapse_common.outputs import PICTURE_MARK, claim_picture
 
@@ -38,6 +39,10 @@ def save_picture(explanation: Explanation, path: Path, *, overwrite: bool = Fals
         axes = figure.add_axes((0, 0, 1, 1), xlim=(-1.2, 1.2))
         axes.set_axis_off()
         _draw(axes, explanation, relations)
+        if "claim" in explanation["record"]:
+            _draw_claim(
+                figure.add_axes((0, 1, 1, 0.3), xlim=(0, 1), ylim=(0, 1)), explanation["record"]
+            )
         with replacing(path) as draft:
             figure.savefig(draft, bbox_inches="tight", metadata={"Creator": PICTURE_MARK})
 
@@ -67,6 +72,19 @@ def _draw(
         x, y = (a + (b - a) * share for a, b in zip(place[start], place[end], strict=True))
         plate = {"fc": "white", "ec": "none", "pad": 1}
         axes.text(x, y, "\n".join(names), size=7, ha="center", va="center", bbox=plate, zorder=5)
+
+
+def _draw_claim(axes: Axes, record: Record) -> None:
+    """Above the subgraph: the likeliest words, flowing up into the kind that is claimed."""
+    axes.set_axis_off()
+    claim, flows = record["claim"], claim_flows(record)
+    text = f"{claim['text']}  {claim['probability']:.2f}" if claim else NOTHING_TO_CLAIM
+    kind = _box(axes, (0.5, 0.8), text, "kept" if claim else "dropped", 15)
+    for column, (word, share) in enumerate(flows.items(), 1):
+        at = column / (len(flows) + 1), 0.15
+        ends = {"patchA": _box(axes, at, f"{word}  {share:.2f}", "kept", 11), "patchB": kind}
+        arrow = {"arrowstyle": "-|>", "color": _FAINT, "lw": 1 + 8 * share, **ends}
+        axes.annotate("", (0.5, 0.8), at, arrowprops=arrow, zorder=4)
 
 
 def _layout(linked: "networkx.Graph[str]") -> dict[str, tuple[float, float]]:

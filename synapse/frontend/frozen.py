@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 KIND = "front end"
 MAX_SCALE = 100.0
+_PARTS = ("train", "validation", "calibration")
 _BATCH = 1024
 
 
@@ -60,7 +61,7 @@ class Frontend:
             "training_data": self.config["recipe"]["data"],
             "variant": self.signal and self.signal.variant,
             "imported_encoder": bool(self.signal and not self.signal.normalised),
-            "trials": training and {part: len(training[part]) for part in ("train", "validation")},
+            "trials": training and {part: len(training[part]) for part in _PARTS if training[part]},
         }
 
     @property

@@ -13,13 +13,17 @@ from synapse.trials.stimuli import StimulusNames
 
 
 def remember(
-    train: Sequence[Trial], validation: Sequence[Trial], signal: Signal | None
+    train: Sequence[Trial],
+    validation: Sequence[Trial],
+    calibration: Sequence[Trial],
+    signal: Signal | None,
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The JSON and the arrays of a `TrainingMemory`, for trials that have their latents."""
-    trials = [*train, *validation]
+    trials = [*train, *validation, *calibration]
     record = {
         "train": [trial.id for trial in train],
         "validation": [trial.id for trial in validation],
+        "calibration": [trial.id for trial in calibration],
         "stimuli": sorted({trial.stimulus for trial in trials if trial.stimulus}),
         "encoder_id": None if signal else trials[0].encoder_id,
     }

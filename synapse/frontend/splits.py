@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from synapse.claims import MIN_TRIALS
 from synapse.errors import InputError
 from synapse.trials import Trial
 from synapse.trials.stimuli import stimuli_of
@@ -23,6 +24,20 @@ def split_trials(trials: Sequence[Trial], seed: int) -> tuple[list[Trial], list[
             f"Too few trials: {len(train)} are left for training and {len(held)} for validation."
         )
     return train, [trials[row] for row in sorted(held)], rule
+
+
+def halve(held_out: Sequence[Trial]) -> tuple[list[Trial], list[Trial]]:
+    """Those that choose the epoch, and those that calibrate: none, if they would be too few."""
+    stimuli = stimuli_of(held_out)
+    by_stimulus = len(set(stimuli) - {None}) >= MIN_STIMULI
+    units = [(name or row) if by_stimulus else row for row, name in enumerate(stimuli)]
+    classes = {unit: trial.true_label or "" for unit, trial in zip(units, held_out, strict=True)}
+    second = set(sorted(classes, key=classes.__getitem__)[1::2])
+    halves: tuple[list[Trial], list[Trial]] = [], []
+    for unit, trial in zip(units, held_out, strict=True):
+        halves[unit in second].append(trial)
+    labels = [trial.true_label for trial in halves[1] if trial.true_label]
+    return halves if len(labels) >= MIN_TRIALS and len(set(labels)) > 1 else (list(held_out), [])
 
 
 def split_of(trial: Trial) -> str:

@@ -1,25 +1,28 @@
 """From trials to a front end on disk."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from synapse.claims.calibrating import checked_certainty
 from synapse.errors import InputError
 from synapse.frontend.alignment import Alignment, EegAndTargets, alignment_targets
+from synapse.frontend.calibrating import calibrate_frontend, drop_calibration
 from synapse.frontend.encoders import EncoderConfig, FrozenEncoder, build_encoder, load_thought2text
 from synapse.frontend.frozen import KIND, Frontend
 from synapse.frontend.memory import remember
 from synapse.frontend.refiner import LatentsAndWords, Refiner, choose_words
 from synapse.frontend.settings import FrontendSettings
-from synapse.frontend.splits import split_trials
+from synapse.frontend.splits import halve, split_trials
 from synapse.frontend.verdict import describe_validation
 from synapse.learning.checkpoints import fingerprint, read_manifest
 from synapse.learning.embeddings import embed_texts
 from synapse.learning.training import Training, arrays_of
+from synapse.pipeline import Pipeline
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 
@@ -29,33 +32,71 @@ def train_frontend(
     folder: Path | str,
     settings: FrontendSettings | None = None,
     preparation: Mapping[str, Any] | None = None,
+    *,
+    certainty: float | None = None,
+    pipeline: Pipeline | None = None,
 ) -> None:
-    """Train an encoder and a refiner on trials with `eeg`, or a refiner on trials with `latent`.
+    """Train a front end, and calibrate it on trials that it was neither fitted nor chosen on.
 
-    `preparation` says how the trials were cut from recordings, so that others can be cut alike.
+    Args:
+        trials: Each with a `reference`. With `eeg`, an encoder and a refiner are trained, and with
+            `latent` a refiner alone. A `true_label` adds a classifier and the calibration.
+        folder: Gets the front end. Calling again resumes.
+        settings: By default, as the environment says.
+        preparation: How the trials were cut from recordings, so that others can be cut alike.
+        certainty: The share of claims that must be true; by default 0.8.
+        pipeline: Gives the graph whose kinds can be claimed.
+
+    Raises:
+        InputError: The trials cannot be trained on, or `folder` holds other work.
     """
-    settings = settings or FrontendSettings.load()
-    train, validation, rule = split_trials(trials, settings.seed)
-    from_eeg = _starts_from_eeg(train + validation)
-    run = Training(Path(folder), KIND, settings, _fingerprints(train + validation, settings))
+    folder, settings = Path(folder), settings or FrontendSettings.load()
+    checked_certainty(certainty)
+    train, held_out, rule = split_trials(trials, settings.seed)
+    validation, calibration = halve(held_out)
+    _check_signals(train + held_out)
+    run = Training(folder, KIND, settings, _fingerprints(train + held_out, settings))
     if run.finished:
         run.say(f"{folder} is already trained on these trials with these settings.")
-        for line in read_manifest(Path(folder), KIND)["report"].get("validation_summary", ()):
+    else:
+        counts = f"{len(train):,} trials to train on and {len(held_out):,} held out"
+        run.say(
+            f"{counts}, by {rule}." + f" {len(calibration):,} will calibrate." * bool(calibration)
+        )
+        calibration = _train(run, train, validation, calibration, rule, settings, preparation)
+    if run.is_main:
+        config = read_manifest(folder, KIND)
+        was_set_aside = config.get("training", {}).get("calibration")
+        lines = calibrate_frontend(
+            folder, calibration if was_set_aside else [], certainty, pipeline
+        )
+        for line in (*lines, *config["report"].get("validation_summary", ())):
             run.say(line)
-        return
-    run.say(f"{len(train):,} trials to train on and {len(validation):,} to validate, by {rule}.")
+
+
+def _train(
+    run: Training,
+    train: list[Trial],
+    validation: list[Trial],
+    calibration: list[Trial],
+    rule: str,
+    settings: FrontendSettings,
+    preparation: Mapping[str, Any] | None,
+) -> list[Trial]:
+    """Fit and save the front end. Returns the `calibration` trials with latents in place of EEG."""
     words = choose_words([str(trial.reference) for trial in train], settings.min_count)
     vectors = embed_texts(words, settings.text_model)
     config: dict[str, Any] = {"signal": None, "encoder": None, "preparation": preparation}
     scores, arrays, signal = {}, {}, None
 
-    if from_eeg:
+    if train[0].eeg is not None:
         signal = Signal.of(train[0]).measured_on(train)
         if settings.encoder not in ("eegnet", "channelnet") and Path(settings.encoder).is_dir():
             encoder = load_thought2text(Path(settings.encoder), signal)
         else:
             encoder, scores["encoder"] = _train_encoder(run, train, validation, signal, settings)
         train, validation = encoder.encode(train), encoder.encode(validation)
+        calibration = calibration and encoder.encode(calibration)
         config |= {"signal": asdict(encoder.signal), "encoder": asdict(encoder.config)}
         arrays = arrays_of(encoder.module, "encoder.")
 
@@ -68,13 +109,16 @@ def train_frontend(
     refiner = Refiner(known, vectors, settings)
     scores["refiner"] = run.fit(refiner, known, batches(validation), stage="refiner")
     config["words"], arrays = words, arrays | arrays_of(refiner, "refiner.")
-    summary = describe_validation(Frontend(config, arrays), validation)
+    summary = describe_validation(Frontend(config, arrays), validation + calibration)
     report = {"split": rule, "train": len(train), "validation": len(validation), "scores": scores}
-    training, sketches = remember(train, validation, signal)
+    training, sketches = remember(train, validation, calibration, signal)
     config |= {"report": report | {"validation_summary": summary}, "training": training}
+    if run.is_main:
+        drop_calibration(run.folder)
     run.save(config, arrays | sketches)
-    for line in (f"Saved a front end with {len(words):,} words to {folder}.", *summary):
-        run.say(line)
+    run.say(f"Saved a front end with {len(words):,} words to {run.folder}.")
+    encoder_id = Frontend(config, arrays | sketches).encoder_id
+    return [replace(t, eeg=None, encoder_id=encoder_id or t.encoder_id) for t in calibration]
 
 
 def _train_encoder(
@@ -100,7 +144,7 @@ def _train_encoder(
     return FrozenEncoder(module, config, signal), score
 
 
-def _starts_from_eeg(trials: Sequence[Trial]) -> bool:
+def _check_signals(trials: Sequence[Trial]) -> None:
     field = "eeg" if any(trial.eeg is not None for trial in trials) else "latent"
     for needed in (field, "reference"):
         if lacking := [trial for trial in trials if getattr(trial, needed) is None]:
@@ -113,7 +157,6 @@ def _starts_from_eeg(trials: Sequence[Trial]) -> bool:
         raise InputError(f"The latents differ in length: {min(sizes)} and {max(sizes)}.")
     if field == "latent" and len({trial.encoder_id for trial in trials} - {None}) > 1:
         raise InputError("The latents come from several encoders. Train on those of one.")
-    return field == "eeg"
 
 
 def _fingerprints(trials: Sequence[Trial], settings: FrontendSettings) -> dict[str, str]:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from synapse.pipeline import Pipeline
 
 FORMAT = 1
-_FILES = ("vocabulary", "frontend", "exemplar_model")
+_FILES = ("vocabulary", "frontend", "calibration", "exemplar_model")
 # These may move between a stop and a resume. What they hold reaches the identity by the prompts.
 _LOCATIONS = (*_FILES, "home", "neo4j_", "qdrant_", "exact_search", "decoder")
 _SOURCE_FIELDS = ("concepts", "edges", "fingerprint")
@@ -82,6 +82,7 @@ def describe_run(
         "index": index and {name: value for name, value in index.items() if name != "location"},
         "vocabulary": pipeline.vocabulary_hash,
         "frontend": pipeline.frontend and pipeline.frontend.provenance,
+        "calibration": pipeline.calibration and pipeline.calibration.summary,
         "versions": _versions(),
     }
 

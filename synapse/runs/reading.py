@@ -14,12 +14,14 @@ from synapse_common.formats import read_rows
 from synapse_common.tables import open_bytes
 
 _SPACE_KEPT = ("caption", "reference", "prompt")
+_NULL_KEPT = ("caption", "error", "claim", "word_claim")
 _CONTENT = ("caption", "error", "reference", "true_label", "label")
 _BY_TYPE: dict[Any, fields.Reader] = {
     str: fields.trimmed,
     Literal: fields.trimmed,
     bool: fields.flag,
     float: fields.number,
+    int: lambda value, name: round(fields.number(value, name) or 0),
     list[str]: fields.words,
     list[float]: fields.numbers,
 }
@@ -76,7 +78,7 @@ def as_record(row: Mapping[str, Any], where: str) -> Record:
     """A checked record from fields in any spelling. A message begins with `where`."""
     with fields.located(where):
         known, others = _FIELDS.read(row)
-    record = {n: v for n, v in known.items() if v not in (None, "") or n in ("caption", "error")}
+    record = {n: v for n, v in known.items() if v not in (None, "") or n in _NULL_KEPT}
     if record.get("error") and not record.get("caption"):
         record["caption"] = None
     return cast(Record, record | {key: value for key, value in others.items() if key})

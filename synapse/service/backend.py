@@ -33,7 +33,7 @@ class Backend:
         self.pipeline = Pipeline(settings)
         names = dict.fromkeys([settings.decoder, CONSENSUS, *limits.allowed_decoders])
         self.decoders = {name: load_decoder(name, self.pipeline.index) for name in names}
-        _ = self.pipeline.frontend, self.pipeline.vocabulary
+        _ = self.pipeline.frontend, self.pipeline.vocabulary, self.pipeline.calibration
         self._llm_threads = CapacityLimiter(_WAITING_FOR_LLM)
 
     async def pipeline_for(self, options: DenoiseOptions) -> Pipeline:

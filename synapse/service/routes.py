@@ -42,7 +42,8 @@ async def denoise(request: Request) -> Response:
     options = options_of(request, DenoiseOptions)
     pipeline = await backend.pipeline_for(options)
     body = await json_of(request, backend.limits)
-    if isinstance(body, dict) and backend.batcher.takes(trial := trial_of(body, backend.limits)):
+    is_lone = isinstance(body, dict) and not pipeline.settings.calibration  # which may refuse it
+    if is_lone and backend.batcher.takes(trial := trial_of(body, backend.limits)):
         records = [await backend.batcher.denoise(pipeline, str(request.query_params), trial)]
     else:
         records = await backend.in_thread(lambda: pipeline.denoise(trials_of(body, backend.limits)))

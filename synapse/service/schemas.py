@@ -24,8 +24,9 @@ class DenoiseOptions(BaseModel, extra="forbid", allow_inf_nan=False):
 class DecodeOptions(DenoiseOptions):
     max_exemplars: int | None = Field(None, ge=0, description="Exemplars a trial.")
     without: list[str] | None = Field(
-        None, description="Streams to turn off: keywords, facts, exemplars, label."
+        None, description="Streams to turn off: keywords, facts, exemplars, label, claim."
     )
+    within_claim: bool | None = Field(None, description="Say no more than the claim.")
     decoder: str | None = Field(None, description="One of those that /v1/settings lists.")
 
 

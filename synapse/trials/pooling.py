@@ -1,6 +1,6 @@
 """Several trials of one stimulus as one, with better evidence than any of them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -94,7 +94,7 @@ def _ranked_keywords(members: Sequence[Trial]) -> dict[str, Any]:
 
 def _voted_label(members: Sequence[Trial]) -> dict[str, Any]:
     """Each label counts by its confidence. The winner's is its share of all possible votes."""
-    labelled, votes = [member for member in members if member.label], Counter[Any]()
+    labelled, votes = [member for member in members if member.label], defaultdict[Any, float](float)
     for member in labelled:
         votes[member.label] += 1 if member.label_confidence is None else member.label_confidence
     if not labelled:

@@ -27,7 +27,7 @@ def test_each_sense_leads_to_its_everyday_kinds(load_wordnet):
         ("crane.n.04", 1),
         ("crane.n.05", 0.5),
     ]
-    assert senses["crane"][1].kinds == {"aquatic_bird", "bird", "animal", "living_thing"}
+    assert senses["crane"][1].kinds == ["aquatic_bird", "bird", "animal", "living_thing"]
     assert "car" in senses["jeep"][0].kinds
     assert "container" not in senses["jeep"][0].kinds
     assert "xyzzy" not in senses

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from synapse.cli.commands import decode
+from synapse.cli.commands.calibrate import Certainty
 from synapse.cli.commands.epochs import CUTTING
 from synapse.cli.commands.evaluate import SCORING
 from synapse.cli.commands.train import TRAINING, Data
@@ -16,7 +17,7 @@ from synapse.errors import needs_extra
 if TYPE_CHECKING:
     from synapse.settings import Settings
 
-_FITTED_ELSEWHERE = ("vocabulary", "frontend", "exemplar_model")
+_FITTED_ELSEWHERE = ("vocabulary", "frontend", "calibration", "exemplar_model")
 _ONE_PROCESS = ("devices", "nodes")
 
 
@@ -36,6 +37,7 @@ def crossvalidate(
         int | None,
         Option(min=2, help="[default: 5 of stimuli; one a recording or subject, up to 10]"),
     ] = None,
+    certainty: Certainty = None,
     overwrite: decode.Overwrite = False,
     concurrency: decode.Concurrency = None,
     rate_limit: decode.RateLimit = None,
@@ -73,6 +75,7 @@ def crossvalidate(
             output,
             by,
             folds=folds,
+            certainty=certainty,
             training=FrontendSettings.load(overwrite=overwrite, seed=scoring["seed"], **training),
             preparation=preparation,
             evaluator=evaluator,

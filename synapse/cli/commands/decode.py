@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from synapse.cli.options import DECODING, with_settings
+from synapse.cli.options import DECODING, PoolBy, with_settings
 from synapse.errors import InputError, SynapseError
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def decode(
     trials: Annotated[Path, Argument(help="A trial file or, with --frontend, raw recordings.")],
     output: Annotated[Path, Option("--output", "-o", help="The run to write, as JSON Lines.")],
     overwrite: Overwrite = False,
+    pool_by: PoolBy = None,
     samples: Samples = None,
     temperature: Temperature = None,
     max_tokens: MaxTokens = None,
@@ -61,6 +62,7 @@ def decode(
     if output.exists() and output.samefile(trials):
         raise InputError(f"{output} is the input. Name another file for the run.")
     with pipeline, report_interrupt():
+        given = pipeline.pool(given, pool_by) if pool_by else given
         summary = decode_to_file(pipeline, given, output, overwrite=overwrite)
     _report(summary, output)
 
@@ -89,9 +91,11 @@ def _report(summary: "RunSummary", output: Path) -> None:
     )
     if seen := sum(record.get("seen_in_training", False) for record in summary.records):
         print(
-            f"The front end was trained on {seen:,} of them, which will not be scored.",
+            f"A model here was fitted on {seen:,} of them, which will not be scored.",
             file=sys.stderr,
         )
+    if claims := [record["claim"] for record in summary.records if "claim" in record]:
+        print(f"With a claim: {sum(map(bool, claims)):,}.", file=sys.stderr)
     if failed:
         [(cause, count)] = Counter(str(record["error"]) for record in failed).most_common(1)
         raise SynapseError(

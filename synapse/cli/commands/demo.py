@@ -4,8 +4,11 @@ def demo() -> None:
     from tempfile import TemporaryDirectory
 
     from synapse import sample
+    from synapse.claims.calibrating import calibrate
+    from synapse.claims.files import save_calibration
     from synapse.cli.render import denoised
     from synapse.pipeline import Pipeline
+    from synapse.sample.simulated import simulated_trials
     from synapse.settings import Settings
     from synapse.stores.ingestion import ingest_edges
     from synapse.trial_files import read_trials
@@ -14,10 +17,14 @@ def demo() -> None:
     with TemporaryDirectory() as home:
         # Defaults alone, so that the user's own stores and servers are left as they are.
         settings = Settings.model_construct(home=Path(home))
-        ingest_edges(settings, [sample.EDGES])
+        ingest_edges(settings, [sample.EDGES, sample.KINDS])
         with Pipeline(settings) as pipeline:
             pipeline.index.add(read_trials(sample.PAST_TRIALS))
-            for record in pipeline.decode(read_trials(sample.TRIALS)):
+            calibration = Path(home, "calibration.json")
+            save_calibration(calibrate(pipeline, simulated_trials()).calibration, calibration)
+            for record in pipeline.replace(calibration=calibration).decode(
+                read_trials(sample.TRIALS)
+            ):
                 print(denoised(record), "Exemplars:", sep="\n")
                 for exemplar in record["exemplars"]:
                     print(f"  {exemplar['caption']}")

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from synapse.cli.options import DENOISING, Json, with_settings
+from synapse.cli.options import DENOISING, Json, PoolBy, with_settings
 from synapse.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ def denoise(
     settings: "Settings",
     words: Annotated[list[str] | None, Argument(help="Keywords, best first.")] = None,
     path: Annotated[Path | None, Option("--input", "-i", help="A trials file.")] = None,
+    pool_by: PoolBy = None,
     as_json: Json = False,
 ) -> None:
     """Prune noisy keywords by their links in the graph, and list facts."""
@@ -38,6 +39,7 @@ def denoise(
         raise InputError(f"{words[0]} looks like a file. Give it as --input {words[0]}.")
     trials = load_trials(path, settings) if path else [as_trial(", ".join(words or []))]
     with Pipeline(settings) as pipeline:
+        trials = pipeline.pool(trials, pool_by) if pool_by else trials
         for step in in_steps("Denoising", trials, _TRIALS_PER_STEP):
             for record in pipeline.denoise(step):
                 if as_json:

@@ -13,8 +13,8 @@ SCORING = {
     "metrics": Annotated[
         str | None,
         Option(
-            help="Any of rouge, bleu, content, labels, keywords, meteor, bertscore; or all. "
-            "[default: the first five]"
+            help="Any of claims, rouge, bleu, content, labels, keywords, meteor, bertscore; "
+            "or all. [default: the first six]"
         ),
     ],
     "protocol": Annotated[

@@ -137,6 +137,8 @@ def _stages(explanation: "Explanation", given: "Record") -> str:
         sections["Reference, which decoding never reads"] = [record["reference"]]
 
     blocks = [denoised({**record, "facts": []})]
+    if lack := explanation["no_claim_because"]:
+        blocks.insert(0, f"This trial can get no claim: {lack}.")
     for title, lines in sections.items():
         indented = (f"  {printable(line)}".rstrip() for line in lines or ["none"])
         blocks.append("\n".join([f"{printable(title)}:", *indented]))

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from synapse.cli.commands.calibrate import Certainty
 from synapse.cli.commands.epochs import CUTTING
 from synapse.cli.options import with_flags
 from synapse.errors import needs_extra
@@ -68,6 +69,7 @@ def train(
     overwrite: Annotated[
         bool | None, Option("--overwrite", help="Replace one made from other data or settings.")
     ] = None,
+    certainty: Certainty = None,
 ) -> None:
     """Train an encoder and a refiner from EEG, or a refiner from latents.
 
@@ -82,4 +84,4 @@ def train(
         from synapse.frontend.train import train_frontend
 
         settings = FrontendSettings.load(overwrite=overwrite, **training)
-        train_frontend(data, output, settings, preparation)
+        train_frontend(data, output, settings, preparation, certainty=certainty)

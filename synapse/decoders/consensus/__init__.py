@@ -9,7 +9,7 @@ from synapse.decoders.consensus.support import Support
 from synapse.errors import InputError, StoreError
 from synapse.exemplars import ExemplarIndex
 from synapse.exemplars.catalog import NOTHING_INDEXED, Catalog, Query
-from synapse.records import Evidence
+from synapse.records import NOTHING_TO_CLAIM, Evidence
 
 _TRIALS_AT_ONCE = 512
 
@@ -27,6 +27,8 @@ class ConsensusDecoder:
 
     def captions(self, evidences: Sequence[Evidence]) -> list[str]:
         """One caption for each trial: an indexed one, or the name of a thing that few show."""
+        if evidences and all(evidence.within_claim for evidence in evidences):
+            return [e.claim["text"] if e.claim else NOTHING_TO_CLAIM for e in evidences]
         catalog = self._index.catalog()
         if catalog is None:
             raise StoreError(

@@ -45,7 +45,8 @@ def ablate(
     folder, given = Path(folder), with_ids([as_trial(trial) for trial in trials])
     if not any(trial.reference or trial.true_label for trial in given):
         raise InputError("No trial has a reference or a true_label, so none could be scored.")
-    chosen = choose(variants_of(pipeline.settings, pipeline.graph.sources()), variants)
+    offered = variants_of(pipeline.settings, pipeline.graph.sources(), bool(pipeline.calibration))
+    chosen = choose(offered, variants)
     for variant in chosen:
         require_own_run(folder / f"{variant.name}.jsonl")
     evaluator = evaluator or Evaluator(EvaluationSettings.load())
@@ -109,7 +110,9 @@ def _compare(
         if variant.name == FULL:
             yield FULL, entry | full.summary
         else:
-            scored = evaluator.score(Run.read(records, variant.name))
+            scored = evaluator.score(
+                replace(Run.read(records, variant.name), provenance=full.run.provenance)
+            )
             yield (
                 variant.name,
                 entry | scored.summary | {"comparison": scored.compare(full, len(variants) - 1)},

@@ -18,7 +18,9 @@ class Variant:
     changes: dict[str, Any] = field(default_factory=dict)
 
 
-def variants_of(settings: Settings, graph_sources: Collection[str]) -> list[Variant]:
+def variants_of(
+    settings: Settings, graph_sources: Collection[str], calibrated: bool = False
+) -> list[Variant]:
     """All that these settings and this graph allow, `full` first."""
 
     def without(*streams: Stream) -> dict[str, Any]:
@@ -42,6 +44,8 @@ def variants_of(settings: Settings, graph_sources: Collection[str]) -> list[Vari
             for m in (0, 3, 5)
         ),
     ]
+    if calibrated:
+        variants.append(Variant("no_claim", "no claim or probabilities", without("claim")))
     if settings.consensus_edges:
         changes = {"consensus_edges": False}
         variants.append(Variant("no_consensus_edges", "ConceptNet's edges alone", changes))

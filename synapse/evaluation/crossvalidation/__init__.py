@@ -34,6 +34,7 @@ def crossvalidate(
     by: str,
     *,
     folds: int | None = None,
+    certainty: float | None = None,
     training: "FrontendSettings | None" = None,
     preparation: Mapping[str, Any] | None = None,
     evaluator: Evaluator | None = None,
@@ -47,6 +48,7 @@ def crossvalidate(
             Calling again resumes.
         by: What no fold shares with its training trials: "stimulus", "recording" or "subject".
         folds: By default 5 of stimuli, or one for each recording or subject, up to 10.
+        certainty: The share of each fold's claims that must be true; by default 0.8.
         training: How each front end is trained. Its `overwrite` replaces other work in `folder`.
         preparation: How the trials were cut from recordings, to be stored in each front end.
         evaluator: What to score.
@@ -75,14 +77,23 @@ def crossvalidate(
         train = [trial for trial, number in zip(given, dealt, strict=True) if number != fold]
         print(f"Fold {fold} of {max(dealt)}: {len(test):,} trials held out.", file=sys.stderr)
         home = folder / "folds" / str(fold)
-        settings = pipeline.settings.replace(frontend=home / "frontend", vocabulary=None)
+        settings = pipeline.settings.replace(
+            frontend=home / "frontend", vocabulary=None, calibration=None
+        )
         with (
             closing(ExemplarIndex(settings.replace(home=home, qdrant_url=None))) as index,
             Pipeline(settings, index).replace(**pipeline.llm) as own,
         ):
             decoder = own.decoder
             require_own_run(home / RUN)
-            train_frontend(train, home / "frontend", training, preparation)
+            train_frontend(
+                train,
+                home / "frontend",
+                training,
+                preparation,
+                certainty=certainty,
+                pipeline=pipeline,
+            )
             index.add(own.encode(train), replace=True)
             run = decode_to_file(
                 own, test, home / RUN, decoder=decoder, overwrite=training.overwrite
@@ -118,11 +129,13 @@ def _names(trials: Sequence[Trial], by: str) -> list[str | None]:
 def _joined(manifests: Sequence[dict[str, Any]], by: str) -> dict[str, Any]:
     """One manifest, in which each fold keeps its own front end and index."""
     folds = [{key: each[key] for key in ("held_out", "frontend", "index")} for each in manifests]
-    first = manifests[0]
+    first, made = manifests[0], [each["calibration"] for each in manifests if each["calibration"]]
+    kinds = {name: found for each in made for name, found in each["kinds"].items()}
     return {key: value for key, value in first.items() if key != "held_out"} | {
         "identity": {"folds": fingerprint([each["identity"] for each in manifests])},
         "settings": first["settings"] | {"frontend": None},
         "frontend": None,
         "index": None,
+        "calibration": {"certainty": made[0]["certainty"], "kinds": kinds} if made else None,
         "crossvalidation": {"by": by, "folds": folds},
     }

@@ -12,6 +12,11 @@ from synapse.evaluation.metrics.protocol import Protocol, first_sentence, prepar
 from synapse.settings import SynapseSettings
 
 FAMILIES: dict[str, dict[str, str]] = {
+    "claims": {
+        "claimed": "With a claim",
+        "claim_true": "Claims true",
+        "claim_bits": "Bits a trial",
+    },
     "rouge": {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"},
     "bleu": {"bleu1": "BLEU-1", "bleu4": "BLEU-4"},
     "meteor": {"meteor": "METEOR"},
@@ -29,7 +34,7 @@ TITLES = {name: title for family in FAMILIES.values() for name, title in family.
 
 
 class EvaluationSettings(SynapseSettings):
-    metrics: str = "rouge,bleu,content,labels,keywords"
+    metrics: str = "claims,rouge,bleu,content,labels,keywords"
     protocol: Protocol = "standard"
     judge: str | None = None
     bertscore_model: str = "roberta-large"

@@ -30,7 +30,7 @@ def write_report(ablation: Ablation, folder: ReportFolder) -> None:
     """Write `report.html`, `scores.json` and `scores.csv`."""
     summary = ablation.summary
     tables = ablation_tables(summary, plotted=2)
-    for table in run_tables(ablation.full.summary)[:2]:
+    for table in run_tables(ablation.full.summary)[: 2 + bool(ablation.full.summary["claims"])]:
         table.title = f"The full pipeline: {table.title.lower()}"
         tables.append(table)
     page = render("Ablation", ablation_headline(summary), tables, ablation.full)
@@ -57,7 +57,9 @@ def ablation_tables(summary: Summary, plotted: int = 1) -> list[Table]:
     full = variants[FULL]
     scored = [name for name in TITLES if name in full["metrics"]]
     keywords = [name for name in scored if name in FAMILIES["keywords"]]
-    captions = [name for name in scored if name not in (*keywords, *FAMILIES["labels"])]
+    captions = [
+        name for name in scored if name not in (*keywords, *FAMILIES["labels"], *FAMILIES["claims"])
+    ]
     telling = [name for name in lead_metrics(full) if name in captions]
     failed = [
         {"id": f"{name}: {failure['id']}", "error": failure["error"]}

@@ -14,7 +14,7 @@ from synapse.evaluation.scoring import RUN
 
 SCORE_COLUMNS = (
     *("run", "protocol", "breakdown", "group", "metric", "score", "score_low", "score_high"),
-    *("control", "control_score", "gain", "gain_low", "gain_high", "paired_trials"),
+    *("control", "control_score", "gain", "gain_low", "gain_high", "paired_trials", "pooled"),
 )
 _NO_INTERVAL = (None, None)
 
@@ -36,7 +36,7 @@ def csv_file(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
 
 def score_rows(summary: Summary) -> Iterator[list[Any]]:
     """One row of `SCORE_COLUMNS` for each group, metric and control."""
-    overall = dict(summary)
+    overall, pooled = dict(summary), bool(summary["counts"]["pooled_from"])
     if comparison := summary.get("comparison"):
         overall["controls"] = summary["controls"] | {comparison["run"]: comparison["metrics"]}
     groups = [("all", "", overall)]
@@ -51,7 +51,7 @@ def score_rows(summary: Summary) -> Iterator[list[Any]]:
                 for control, entries in group["controls"].items()
                 if (e := entries.get(metric))
             ]
-            yield from (start + gain for gain in gains or [[None] * 6])
+            yield from ([*start, *gain, pooled] for gain in gains or [[None] * 6])
 
 
 def trial_scores_file(evaluation: Evaluation) -> bytes:

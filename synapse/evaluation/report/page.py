@@ -65,6 +65,11 @@ def render(title: str, lead: str, tables: Sequence[Table], evaluation: Evaluatio
         tables=tables,
         run=None if title == Path(evaluation.run.name).name else evaluation.run.name,
         method=evaluation.summary["method"],
+        claims=(claims := evaluation.summary["claims"]),
+        curve=[(point["coverage"], point["true"]) for point in claims.get("curve", ())],
+        reliability=[
+            (100 * b["probability"], 100 * b["true"]) for b in claims.get("reliability", ())
+        ],
         histograms=[_histogram(evaluation, name) for name in graded[:2]],
         extremes=_extremes(evaluation, graded[0]) if graded else [],
     )
@@ -99,11 +104,16 @@ def _extremes(evaluation: Evaluation, metric: str) -> list[Table]:
         first_of_stimulus: dict[str, int] = {}
         for i in order:
             first_of_stimulus.setdefault(rows[i].stimulus, i)
-        table = Table(f"{title} trials", ["Trial", "Class", "Reference", "Decoded", TITLES[metric]])
+        claim = ["Claim"] * any(row.claim for row in rows)
+        table = Table(
+            f"{title} trials", ["Trial", *claim, "Decoded", "Class", "Reference", TITLES[metric]]
+        )
         for i in list(first_of_stimulus.values())[:_EXAMPLES]:
             row = rows[i]
             words = ", ".join(row.kept or row.keywords or [])
             decoded = words if metric in FAMILIES["keywords"] else row.caption or "(empty)"
-            table.rows.append([row.id, row.true_label, row.reference, decoded, float(scores[i])])
+            said = [(row.claim and row.claim.text) or "(none)" for _ in claim]
+            truth = row.true_label, row.reference
+            table.rows.append([row.id, *said, decoded, *truth, float(scores[i])])
         tables.append(table)
     return [table for table in tables if table.rows]

@@ -14,6 +14,7 @@ CONTROLS = {
     "no_signal": "no-signal caption",
     "truncation": "cut to same length",
     "unpruned": "before pruning",
+    "word_only": "a word or nothing",
     "shuffled": "shuffled",
 }
 _UNKNOWN = {
@@ -21,8 +22,10 @@ _UNKNOWN = {
     "index": "The index's provenance is unknown: its latents may be another encoder's",
 }
 _COMMONEST = "accuracy", "no_signal"
+BITS = "claim_bits"
 GAIN = "Gain [95% interval]"
-_MOST_TELLING = ("content_f1", "true_concept_kept", "rouge1", "object_named", *TITLES)
+_SCORES_OF_A_TRIAL = [name for name in TITLES if name not in FAMILIES["claims"]]
+_MOST_TELLING = ("content_f1", "true_concept_kept", "rouge1", "object_named", *_SCORES_OF_A_TRIAL)
 
 
 @dataclass(frozen=True)
@@ -31,20 +34,25 @@ class Gain:
 
     mean: float
     interval: list[float] | None
+    decimals: int = 1
 
     @classmethod
-    def of(cls, entry: Summary) -> "Gain":
-        return cls(entry["gain"], entry["interval"])
+    def of(cls, entry: Summary, metric: str = "") -> "Gain":
+        return cls(entry["gain"], entry["interval"], 1 + (metric == BITS))
 
     @property
     def verdict(self) -> str:
         """``better`` or ``worse`` where the interval, as it is printed, excludes zero."""
-        low, high = (round(bound, 1) for bound in self.interval or (0, 0))
+        low, high = (round(bound, self.decimals) for bound in self.interval or (0, 0))
         return "better" if low > 0 else "worse" if high < 0 else "unclear"
 
     def __str__(self) -> str:
-        bounds = f" [{self.interval[0]:z.1f}, {self.interval[1]:z.1f}]" if self.interval else ""
-        return f"{self.mean:+z.1f}{bounds}"
+        bounds = ", ".join(f"{bound:z.{self.decimals}f}" for bound in self.interval or ())
+        return f"{self.mean:+z.{self.decimals}f}" + f" [{bounds}]" * bool(bounds)
+
+
+class Bits(float):
+    """Shown to two decimals, as it is not on the scale of 0 to 100."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,7 @@ class Table:
 
 def show(cell: Cell) -> str:
     if isinstance(cell, float):
-        return f"{cell:.1f}"
+        return f"{cell:.{1 + isinstance(cell, Bits)}f}"
     return f"{cell:,}" if isinstance(cell, int) else str(cell or "")
 
 
@@ -88,7 +96,8 @@ def headline(summary: Summary) -> str:
     counts = summary["counts"]
     trials, stimuli = counts["trials"], counts["stimuli"]
     shown = f" of {stimuli:,} {'stimulus' if stimuli == 1 else 'stimuli'}"
-    parts = [f"{trials:,} {'trial' if trials == 1 else 'trials'}{shown * (stimuli < trials)}"]
+    unit = "pooled record" if counts["pooled_from"] else "trial"
+    parts = [f"{trials:,} {unit}{'s' * (trials != 1)}{shown * (stimuli < trials)}"]
     if counts["captions"] or counts["failed"]:
         parts.append(f"{counts['failed']:,} failed")
     if counts["empty"]:
@@ -101,6 +110,8 @@ def headline(summary: Summary) -> str:
 
 def _provenance(summary: Summary) -> Iterator[str]:
     counts = summary["counts"]
+    if pooled := counts["pooled_from"]:
+        yield f"POOLED from {pooled:,} trials: do not set these figures beside single-trial ones"
     if folds := summary.get("crossvalidation"):
         yield f"Cross-validated by {folds['by']}, in {len(folds['folds'])} folds"
     if seen := counts["seen_in_training"]:
@@ -114,8 +125,9 @@ def _provenance(summary: Summary) -> Iterator[str]:
 
 def run_tables(summary: Summary) -> list[Table]:
     keywords, labels = list(FAMILIES["keywords"]), list(FAMILIES["labels"])
-    captions = [name for name in TITLES if name not in keywords + labels]
+    captions = [name for name in _SCORES_OF_A_TRIAL if name not in keywords + labels]
     tables = [
+        _scores("Claims", list(FAMILIES["claims"]), summary, " ".join(_claim_notes(summary))),
         _scores("Captions", captions, summary, " ".join(_caption_notes(summary))),
         _scores("Keywords", keywords, summary, _pruning_note(summary["pruning"]))
         if summary["counts"]["keyword_sets"] != 1 or summary["counts"]["trials"] == 1
@@ -126,7 +138,10 @@ def run_tables(summary: Summary) -> list[Table]:
         _breakdown("Subject", summary["by_subject"], summary, ranked=False),
         _breakdown("Class", summary["by_class"], summary, ranked=True),
     ]
-    return [table for table in tables if table and (table.rows or table.note)]
+    shown = [table for table in tables if table and (table.rows or table.note)]
+    for table in shown if summary["counts"]["pooled_from"] else ():
+        table.title += " (pooled)"
+    return shown
 
 
 def failures(failed: Sequence[Summary]) -> Table:
@@ -142,16 +157,32 @@ def failures(failed: Sequence[Summary]) -> Table:
 def _scores(title: str, names: list[str], summary: Summary, note: str) -> Table:
     table = Table(title, ["Metric", "Trials", "Score", "Control", "Its score", GAIN], note=note)
     for name in filter(summary["metrics"].__contains__, names):
-        start: list[Cell] = [TITLES[name], summary["trials_scored"][name], summary["metrics"][name]]
+        number = Bits if name == BITS else float
+        score = number(summary["metrics"][name])
+        start: list[Cell] = [TITLES[name], summary["trials_scored"][name], score]
         for control, wording in CONTROLS.items():
             entry = summary["controls"].get(control, {}).get(name)
             if entry and "same_as" not in entry:
                 wording = "commonest class" if (name, control) == _COMMONEST else wording
-                table.rows.append([*start, wording, entry["score"], Gain.of(entry)])
+                table.rows.append([*start, wording, number(entry["score"]), Gain.of(entry, name)])
                 start = [None] * len(start)
         if start[0]:
             table.rows.append([*start, "none", None, None])
     return table
+
+
+def _claim_notes(summary: Summary) -> Iterator[str]:
+    if not (claims := summary["claims"]):
+        return
+    if claims["certainty"]:
+        yield f"The calibration promises {claims['certainty']:.0%} true."
+    if (error := claims["calibration_error"]) is not None:
+        yield f"The stated probabilities are off by {error:.1f} points on average."
+    words = claims["word_only"]
+    true = f", {words['claim_true']:.1f}% of them true" if words["claimed"] else ""
+    yield f"A word or nothing, with no graph, claims on {words['claimed']:.1f}% of trials{true}."
+    if lacking := claims["truths_without_kinds"]:
+        yield f"The graph has no kind for {lacking:,} true labels, so kinds count as false there."
 
 
 def _caption_notes(summary: Summary) -> Iterator[str]:
@@ -193,7 +224,7 @@ def _comparison(comparison: Summary | None) -> Table | None:
         "Against the other run",
         ["Metric", "Trials", "This run", "The other", GAIN],
         [
-            [TITLES[name], e["trials"], e["score"] + e["gain"], e["score"], Gain.of(e)]
+            [TITLES[name], e["trials"], e["score"] + e["gain"], e["score"], Gain.of(e, name)]
             for name, e in comparison["metrics"].items()
         ],
         f"The other run is {Path(comparison['run']).name}, with {comparison['failed']:,} failed "

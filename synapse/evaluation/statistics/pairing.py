@@ -27,6 +27,10 @@ class Pairing(NamedTuple):
 
 def pair(run: Run, other: Run) -> Pairing:
     """By id where a shared id is the same trial in both runs, and else by stimulus."""
+    if len({any(row.pooled for row in each.rows) for each in (run, other)}) > 1:
+        raise InputError(
+            f"Cannot compare {run.name} with {other.name}: only one of them is pooled."
+        )
     mine, theirs = ({row.id: row.stimulus for row in each.rows} for each in (run, other))
     shared = mine.keys() & theirs.keys()
     unique = len(mine) == len(run.rows) and len(theirs) == len(other.rows)

@@ -66,6 +66,7 @@ function show(explanation) {
   const noted = (tag, text, note) => element(tag, element("span", text), element("small", note));
   draw(explanation);
   $("trial").textContent = now.id ? `Trial ${now.id}` : "";
+  showClaim(explanation, noted);
   $("captions").replaceChildren(...captions(explanation).map((pair) => noted("p", ...pair)));
   $("facts").replaceChildren(...now.facts.map((f) => noted("li", f.text, `weight ${f.weight}`)));
   $("exemplars").replaceChildren(...now.exemplars.map(({ caption, score }) =>
@@ -76,6 +77,17 @@ function show(explanation) {
     const cells = [rank + 1, chip, score?.toFixed(3) ?? "", degree, status, reason];
     return element("tr", ...cells.map((cell) => element("td", cell)));
   }));
+}
+
+function showClaim({ record: now, no_claim_because: lack }, noted) {
+  const { claim, claim_words: words = [], probabilities } = now;
+  const flows = words.slice(0, 5).map((word) => `${word} ${probabilities[word].toFixed(2)}`);
+  const from = words.some((word) => word !== claim.concept) ? `, from ${flows.join(", ")}` : "";
+  const said = claim
+    ? [claim.text, `Probability ${claim.probability.toFixed(2)}${from}`]
+    : ["None.", lack ? `It can get none: ${lack}.` : "Nothing can be told from this trial."];
+  $("claim").hidden = claim === undefined && !lack;
+  $("claim").replaceChildren(element("h2", "Claim"), noted("p", ...said));
 }
 
 // Each caption with its origin. A run's own caption stands for as long as its prompt does.
