@@ -109,12 +109,19 @@ def graph_engine(request):
 
 
 @pytest.fixture
-def sample(request, cli):
+def sample(request, cli, home, tmp_path_factory):
     """The demo's sample, ingested and indexed (on `graph_engine`, if the test asks for it)."""
     for engine in {"graph_engine", "empty_neo4j"}.intersection(request.fixturenames):
         request.getfixturevalue(engine)
+    saved = tmp_path_factory.getbasetemp() / "sample-home"  # copying is far quicker than building
+    is_plain = not home.exists() and "SYNAPSE_NEO4J_URI" not in os.environ
+    if is_plain and saved.exists():
+        shutil.copytree(saved, home)
+        return sample_files
     cli("ingest", sample_files.EDGES)
     cli("index", sample_files.PAST_TRIALS)
+    if is_plain:
+        shutil.copytree(home, saved)
     return sample_files
 
 
