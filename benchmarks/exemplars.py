@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.harness import process_seconds, scratch_home
 from synapse.exemplars import ExemplarIndex
+from synapse.exemplars.shard import Shard
 from synapse.settings import Settings
 from synapse.trials import Trial
 
@@ -47,6 +49,11 @@ def measure(size: int, count: int, dimension: int, mean: float, home: Path) -> N
         found, expected = index.lookup(queries, COUNT), exact.lookup(queries, COUNT)
         same = sum(a == b for a, b in zip(found, expected, strict=True))
         print(f"  {name}: the same top two as exact search for {same:,} of {count:,}")
+    for name, ask in {"lookup": index.lookup, "with neighbours": index.search}.items():
+        with patch.object(Shard, "search", autospec=True, side_effect=Shard.search) as search:
+            ask(new[:256], COUNT)
+        asked = sum(len(call.args[1]) for call in search.call_args_list)
+        print(f"  {name}: {asked / len(new[:256]):.2f} searches a query")
 
     new, guarded = new[:128], guarded[:128]
     work: dict[str, Callable[[], object]] = {

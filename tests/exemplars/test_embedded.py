@@ -1,6 +1,7 @@
 """The embedded index survives kills, damage and company."""
 
 import json
+import multiprocessing
 import random
 import shutil
 import subprocess
@@ -80,6 +81,7 @@ def released(home):
     return assert_whole
 
 
+@pytest.mark.slow
 def test_a_kill_leaves_whole_additions_only(embedded, home):
     delays, stored = random.Random(0), 0
     for attempt in range(5):
@@ -99,6 +101,7 @@ def test_a_kill_leaves_whole_additions_only(embedded, home):
     assert ExemplarIndex(Settings.load()).summary()["count"] == stored + 1
 
 
+@pytest.mark.slow
 def test_readers_and_two_writers_at_once(embedded):
     def read_while(writers):
         counts = [0]
@@ -212,3 +215,21 @@ def test_a_read_only_index_is_read_and_refuses_additions(released, embedded, hom
     )
     assert done.stdout == f"{embedded.lookup([Trial(latent=[1] * 8)], 2)}\n"
     assert done.stderr.endswith(f"Cannot write {home}: Read-only file system.\n")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems do not fork.")
+def test_a_forked_worker_can_use_the_index_that_its_parent_opened(embedded):
+    embedded.add(trials := simulated(5))
+    expected = embedded.lookup(trials, 2)
+    worker = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(embedded.lookup(trials, 2) != expected), daemon=True
+    )
+    worker.start()
+    worker.join(120)
+    assert worker.exitcode == 0
+
+
+def test_damage_that_no_checksum_covers_is_named_if_edge_meets_it(released, home):
+    next(home.rglob("chunk_0.mmap")).unlink()
+    with pytest.raises(StoreError, match=r"damaged.*synapse index"):
+        released()

@@ -63,12 +63,14 @@ def searches(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", SIMULATED)
+@pytest.mark.slow
 def test_the_default_search_is_exact(embedded, kind):
     trials = as_trials(SIMULATED[kind](noise(2050)))
     embedded.add(trials[:2000])
     assert_exact(embedded, trials[1950:])
 
 
+@pytest.mark.slow
 def test_it_is_exact_among_near_copies_that_8_bits_cannot_tell_apart(embedded):
     latents = noise(2000)
     latents[:1000] = latents[0] + latents[:1000] / 300
@@ -83,6 +85,7 @@ def test_it_is_exact_on_real_latents(embedded, data):
     assert_exact(embedded, trials[:200])
 
 
+@pytest.mark.slow
 def test_batch_order_and_back_end_change_nothing(embedded, qdrant):
     trials = as_trials(noise(1220))
     indexed, queries = trials[:1200], trials[1180:]
