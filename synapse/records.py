@@ -61,6 +61,7 @@ class Record(Reply, total=False):
     label: str
     label_confidence: float
     reference: str
+    references: list[str]  # all of them, if there are several
     true_label: str
     recording: str
     fold: str

@@ -116,7 +116,8 @@ def find_exemplars(pipeline: "Pipeline", states: list[State]) -> list[State]:
     reads_index = settings.uses_exemplars or is_consensus(settings.decoder)
     if reads_index and any(t.reference for t in trials) and (catalog := pipeline.index.catalog()):
         for trial, fields in zip(trials, found, strict=True):
-            if exposure := catalog.guard.exposure(trial):
+            each = [replace(trial, reference=text) for text in trial.references or ()] or [trial]
+            if exposure := max(filter(None, map(catalog.guard.exposure, each)), default=None):
                 fields["reference_in_index"] = exposure
     return [
         State(state.given, trial, state.record | fields, neighbours=neighbours)

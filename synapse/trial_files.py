@@ -1,7 +1,7 @@
 """Trials in files: JSON Lines, CSV, Parquet or NPZ, gzipped or not."""
 
 import io
-import re
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,15 @@ import orjson
 
 from synapse.errors import InputError
 from synapse.trials import FIELDS, TRIAL_FIELDS, Trial, as_trial
-from synapse.trials.fields import is_missing, located
+from synapse.trials.columns import FIRST_COLUMNS, gather_numbered
+from synapse.trials.fields import located
 from synapse.trials.ids import with_ids
 from synapse_common.arrays import read_arrays
 from synapse_common.atomic import replacing
-from synapse_common.formats import Cells, Rows, format_of, read_rows
+from synapse_common.formats import Rows, format_of, read_rows
 from synapse_common.tables import open_bytes
 
-_LISTS = {"latent": "latent", "keyword": "keywords", "score": "scores"}
-_NUMBERED_COLUMN = re.compile(rf"({'|'.join(_LISTS)})s?[ _.]?(\d+)", re.IGNORECASE)
+_PADDING = {"keywords": "", "references": "", "scores": math.nan}
 _ABOUT_THE_RECORDING = ("ch_names", "times")  # never one a trial, whatever their length
 
 
@@ -27,7 +27,7 @@ def read_trials(path: Path | str) -> list[Trial]:
     with open_bytes(path) as stream:
         if (found := format_of(stream, path)) in ("zip", "npy"):
             return _checked(_npz_rows(stream, path), path, "trial")
-        rows = read_rows(stream, path, [*FIELDS, "latent_1", "keyword_1"], _gather_numbered)
+        rows = read_rows(stream, path, [*FIELDS, *FIRST_COLUMNS], gather_numbered)
         return _checked(rows, path, "row" if found == "parquet" else "line")
 
 
@@ -50,31 +50,6 @@ def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
     if not trials:
         raise InputError(f"{path} holds no trials.")
     return with_ids(trials)
-
-
-def _gather_numbered(names: list[str], rows: Cells) -> Rows:
-    """Rows as mappings, where columns such as ``latent_0, latent_1, ...`` make one list."""
-    single = {name: at for at, name in enumerate(names) if name}
-    whole = set(map(TRIAL_FIELDS.name, names))
-    lists: dict[str, list[int]] = {}
-    matches = filter(None, map(_NUMBERED_COLUMN.fullmatch, single))
-    for match in sorted(matches, key=lambda match: int(match[2])):
-        if (field := _LISTS[match[1].lower()]) not in whole:
-            lists.setdefault(field, []).append(single.pop(match[0]))
-    for number, cells in rows:
-        row = {name: cells[at] for name, at in single.items()}
-        for field, positions in lists.items():
-            row[field] = _joined([cells[at] for at in positions], field)
-        yield number, row
-
-
-def _joined(cells: list[Any], field: str) -> list[Any] | str | None:
-    """A blank cell keeps its place, so that nothing after it moves up."""
-    if all(map(is_missing, cells)):
-        return None
-    if field == "keywords":
-        return ["" if is_missing(cell) else cell for cell in cells]
-    return ";".join("nan" if is_missing(cell) else str(cell) for cell in cells).replace(",", ".")
 
 
 def _npz_rows(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -122,11 +97,10 @@ def _write_npz(rows: list[dict[str, Any]], file: io.BufferedWriter) -> None:
     import numpy as np
 
     arrays: dict[str, Any] = {}
-    width = max((len(row.get("keywords", ())) for row in rows), default=0)
     for name in dict.fromkeys(name for row in rows for name in row):
         values: list[Any] = [row.get(name) for row in rows]
-        if name == "keywords" or (name == "scores" and None not in values):
-            pad = "" if name == "keywords" else np.nan
+        if name in _PADDING and (name != "scores" or None not in values):
+            pad, width = _PADDING[name], max(len(value or ()) for value in values)
             values = [[*(value or ()), *[pad] * (width - len(value or ()))] for value in values]
         elif name in _ABOUT_THE_RECORDING and all(np.array_equal(v, values[0]) for v in values):
             values = values[0]

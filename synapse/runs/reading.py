@@ -9,11 +9,13 @@ from synapse.errors import InputError
 from synapse.records import Record
 from synapse.runs.manifest import journal_path, manifest_path, read_manifest
 from synapse.trials import fields
+from synapse.trials.columns import gather_numbered
+from synapse.trials.references import captions, settle_references
 from synapse.trials.typed_lists import literal
 from synapse_common.formats import read_rows
 from synapse_common.tables import open_bytes
 
-_SPACE_KEPT = ("caption", "reference", "prompt")
+_SPACE_KEPT = ("caption", "prompt")
 _NULL_KEPT = ("caption", "error", "claim", "word_claim")
 _CONTENT = ("caption", "error", "reference", "true_label", "label")
 _BY_TYPE: dict[Any, fields.Reader] = {
@@ -41,7 +43,8 @@ def _reader(name: str, hint: Any) -> fields.Reader:
     return fields.text if name in _SPACE_KEPT else usual
 
 
-_FIELDS = fields.Fields({n: _reader(n, hint) for n, hint in get_type_hints(Record).items()})
+_READERS = {name: _reader(name, hint) for name, hint in get_type_hints(Record).items()}
+_FIELDS = fields.Fields(_READERS | {"reference": captions, "references": captions})
 
 
 def read_run(path: Path | str) -> list[Record]:
@@ -57,7 +60,7 @@ def read_run(path: Path | str) -> list[Record]:
         )
     with open_bytes(path) as stream:
         records = []
-        for number, row in read_rows(stream, path, _FIELDS.readers):
+        for number, row in read_rows(stream, path, _FIELDS.readers, gather_numbered):
             records.append(record := as_record(row, f"{path}, line {number}"))
             if not any(record.get(name) for name in _CONTENT) and "kept" not in record:
                 raise InputError(
@@ -78,6 +81,7 @@ def as_record(row: Mapping[str, Any], where: str) -> Record:
     """A checked record from fields in any spelling. A message begins with `where`."""
     with fields.located(where):
         known, others = _FIELDS.read(row)
+    settle_references(known)
     record = {n: v for n, v in known.items() if v not in (None, "") or n in _NULL_KEPT}
     if record.get("error") and not record.get("caption"):
         record["caption"] = None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from synapse.errors import InputError
 from synapse.settings import MAX_KEYWORDS
 from synapse.trials.fields import Fields, Reader, flag, is_missing, number, numbers, trimmed, words
+from synapse.trials.references import captions, settle_references
 from synapse.trials.typed_lists import split_numbers
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ class Trial:
     seen_in_training: bool | None = None
     stimulus_in_training: bool | None = None
 
+    references: list[str] | None = None  # all of them, if there are several; `reference` is one
+
     members: "tuple[Trial, ...]" = ()  # the trials of which `Pipeline.pool` made this one
 
     @property
@@ -68,13 +71,17 @@ def as_trial(value: TrialLike) -> Trial:
     extra: dict[str, Any] = {}
     for key, given in others.items():
         extra |= given if key == "extra" and isinstance(given, Mapping) else {str(key): given}
+    members = value.members if isinstance(value, Trial) else ()
+    if not fields.get("references"):  # the trials of a pool show one stimulus
+        fields["references"] = min(filter(None, (m.references for m in members)), default=None)
+    settle_references(fields)
     _pair_keywords_with_scores(fields)
     if fields["scores"] and "kept" not in extra:  # a run's record is explained as it was decoded
         _require_best_first(fields["keywords"], fields["scores"])
     if all(fields.get(name) is None for name in _CONTENT):
         found = f" It has: {', '.join(extra):.200}." if extra else ""
         raise InputError(f"a trial needs eeg, latent, keywords or label.{found}")
-    return Trial(**fields, extra=extra, members=value.members if isinstance(value, Trial) else ())
+    return Trial(**fields, extra=extra, members=members)
 
 
 def _as_mapping(value: Any) -> Mapping[Any, Any]:
@@ -95,6 +102,10 @@ def _text(value: Any, name: str, limit: int = MAX_TEXT_CHARACTERS) -> str | None
         return text and text.encode().decode()
     except UnicodeEncodeError:
         raise InputError(f"{name} is not valid Unicode: {text!a:.40}.") from None
+
+
+def _captions(value: Any, name: str) -> list[str]:
+    return list(filter(None, (_text(caption, name) for caption in captions(value, name))))
 
 
 def _confidence(value: Any, name: str) -> float | None:
@@ -216,7 +227,8 @@ _READERS: dict[str, Reader] = {
     "scores": _scores,
     "label": _text,
     "label_confidence": _confidence,
-    "reference": _text,
+    "reference": _captions,
+    "references": _captions,
     "true_label": _text,
     "encoder_id": _text,
     "seen_in_training": flag,

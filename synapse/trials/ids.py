@@ -9,7 +9,7 @@ import orjson
 
 from synapse.trials import FIELDS, PROVENANCE, Trial
 
-_CONTENT = [name for name in FIELDS if name not in ("id", *PROVENANCE)]
+_CONTENT = [name for name in FIELDS if name not in ("id", "references", *PROVENANCE)]
 
 
 def content_id(trial: Trial) -> str:
@@ -18,6 +18,8 @@ def content_id(trial: Trial) -> str:
     for name in _CONTENT:
         value = getattr(trial, name)
         digest.update(value.tobytes() if hasattr(value, "tobytes") else orjson.dumps(value))
+    if trial.references:  # so that a trial with one keeps the id that stores know it by
+        digest.update(orjson.dumps(trial.references))
     return digest.hexdigest()[:16]
 
 
@@ -27,7 +29,7 @@ def id_of(trial: Trial) -> str:
         return trial.id
     if all(signal is None for signal in (trial.eeg, trial.latent, trial.keywords)):
         return content_id(trial)
-    return content_id(replace(trial, reference=None, true_label=None))
+    return content_id(replace(trial, reference=None, references=None, true_label=None))
 
 
 def with_ids(trials: Sequence[Trial]) -> list[Trial]:

@@ -16,4 +16,5 @@ class TrialFields(BaseModel, title="Trial", extra="allow", coerce_numbers_to_str
     stimulus: str | None = None
     subject: str | None = None
     reference: str | None = None
+    references: list[str] | None = None
     true_label: str | None = None

@@ -26,7 +26,7 @@ def split_keywords(text: str) -> list[str]:
     if printed := _PRINTED.fullmatch(text):
         inside = (printed[1] or printed[2])[1:-1].strip()
         if _PRINTED_ITEM.match(inside):
-            return _printed_words(inside)
+            return _printed_words(inside, "keywords")
         if not re.search(r"[][(]", inside):  # [dog, cat], but not [CLS], dog, [SEP]
             text = inside
     if re.match(r"[\[({]+\s*['\"]", text):
@@ -34,7 +34,21 @@ def split_keywords(text: str) -> list[str]:
     return ["".join(groups).strip() for groups in _TYPED_ITEM.findall(text)]
 
 
-def _printed_words(text: str) -> list[str]:
+def printed_texts(text: str, name: str) -> list[str] | None:
+    """The items of a printed list of texts. None for other text, such as ``[Noise] A dog``."""
+    text = text.strip()
+    if not re.match(r"(array|c)?[\[(]+\s*(np\.str_\()?['\"]|\[\s*\]$", text):
+        return None
+    if not (printed := _PRINTED.fullmatch(text)):
+        if text[0] == "[":
+            raise InputError(f"{name} begins as a list, but does not end as one: {text!r:.40}.")
+        return None
+    inside = (printed[1] or printed[2])[1:-1].strip()
+    inside = re.sub(r"[\s,]+(nan|None|null)\b(?=[^'\"]*$)", "", inside)  # padding at the end
+    return _printed_words(inside, name) if inside else []
+
+
+def _printed_words(text: str, name: str) -> list[str]:
     plain = text[1:-1].split("', '")  # what pandas writes, unless a word holds a quote
     if text[0] == text[-1] == "'" and not re.search(r"['\\]", "".join(plain)):
         return plain
@@ -45,7 +59,7 @@ def _printed_words(text: str) -> list[str]:
         position = item.end()
     if rest := text[position:]:
         problem = _ABRIDGED if rest.startswith("...") else f"lacks quotes at {rest!r:.30}."
-        raise InputError(f"the list of keywords {problem}")
+        raise InputError(f"the list of {name} {problem}")
     return words
 
 
