@@ -194,14 +194,21 @@ class Pipeline:
     def denoise(self, trials: Iterable[TrialLike]) -> list[Record]:
         """Equations 1-4.
 
+        Args:
+            trials: Each a list of keywords, a dict of trial fields, or a `Trial`.
+
         Returns:
             Each trial's record, with `kept`, `dropped`, `unknown`, `degree` and `facts`, and with a
             calibration its `claim` and `probabilities`.
+
+        Raises:
+            InputError: A trial cannot be used with these settings.
+            StoreError: A store that is needed is empty, unreachable or damaged.
         """
         return [state.record for state in stages.run(stages.DENOISING.values(), self, trials)]
 
     def gather(self, trials: Iterable[TrialLike]) -> list[tuple[Record, Evidence]]:
-        """Equations 1-5.
+        """Equations 1-5, for the trials that `denoise` takes.
 
         Returns:
             Each trial's record up to its `prompt`, and the evidence that a decoder may have of it.
@@ -209,7 +216,11 @@ class Pipeline:
         return [(s.record, s.evidence) for s in stages.run(stages.STAGES.values(), self, trials)]
 
     def decode(self, trials: Iterable[TrialLike]) -> list[Record]:
-        """`gather`, then `caption`: the records that `synapse decode` writes."""
+        """`gather`, then `caption`, for the trials that `denoise` takes.
+
+        Returns:
+            The records that `synapse decode` writes, each with a `caption` or an `error`.
+        """
         return self.caption(self.gather(trials))
 
     def caption(

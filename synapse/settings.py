@@ -33,7 +33,14 @@ class SynapseSettings(BaseSettings):
 
     @classmethod
     def load(cls, **given: Any) -> Self:
-        """Build the settings, where an argument of None means that it was not given."""
+        """Build the settings. An argument wins over the environment, which wins over `.env`.
+
+        Args:
+            **given: Any field. None means that it was not given.
+
+        Raises:
+            InputError: A name is no setting, or a value does not suit its setting.
+        """
         with cls._explained(given):
             return cls(**{name: value for name, value in given.items() if value is not None})
 
@@ -64,7 +71,10 @@ class SynapseSettings(BaseSettings):
 
 
 class Settings(SynapseSettings):
-    """Where the stores are, and how a trial is decoded. The numbers default to the paper's."""
+    """Where the stores are, and how a trial is decoded. The numbers default to the paper's.
+
+    Make one with `Settings.load(protected=3)`. Each field is explained in docs/commands.md.
+    """
 
     home: Path = Field(default_factory=lambda: user_data_path("synapse-eeg"))
     neo4j_uri: str | None = None

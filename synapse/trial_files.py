@@ -23,7 +23,14 @@ _ABOUT_THE_RECORDING = ("ch_names", "times")  # never one a trial, whatever thei
 
 
 def read_trials(path: Path | str) -> list[Trial]:
-    """The checked trials of a file, each with an id of its own. The content tells the format."""
+    """The checked trials of a file, each with an id of its own.
+
+    Args:
+        path: A file in a format of docs/files.md. The content tells which.
+
+    Raises:
+        InputError: The file cannot be read, or a trial cannot be used. It names the line.
+    """
     with open_bytes(path) as stream:
         if (found := format_of(stream, path)) in ("zip", "npy"):
             return _checked(_npz_rows(stream, path), path, "trial")
@@ -74,7 +81,11 @@ def _npz_rows(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int
 
 
 def write_trials(trials: Iterable[Trial], path: Path | str) -> None:
-    """Write a ``.jsonl`` or ``.npz`` file. An earlier one is replaced only by a whole one."""
+    """Write a ``.jsonl`` or ``.npz`` file. An earlier one is replaced only by a whole one.
+
+    Raises:
+        InputError: `path` has another ending, or the trials do not fit the format.
+    """
     path = Path(path)
     write = {".jsonl": _write_json_lines, ".npz": _write_npz}.get(path.suffix.lower())
     if write is None:

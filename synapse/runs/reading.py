@@ -52,6 +52,9 @@ def read_run(path: Path | str) -> list[Record]:
 
     Field names may be in any letter case. A missing value leaves its field out, except that a
     failed trial's `caption` is None. Text keeps its white space, which some protocols score.
+
+    Raises:
+        InputError: The run is unfinished, cut short or unreadable.
     """
     path = Path(path)
     if path.suffix == ".journal" or journal_path(path.resolve()).exists():

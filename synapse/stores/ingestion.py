@@ -12,7 +12,7 @@ from pydantic import Field
 from synapse.errors import InputError, SynapseError
 from synapse.settings import Settings, SynapseSettings
 from synapse.stores.graph import open_graph
-from synapse_common.messages import say
+from synapse_common.messages import say, warn
 from synapse_graph.relations import spellings
 from synapse_graph.store import (
     CONCEPTNET,
@@ -132,7 +132,7 @@ def _read_sources(
         try:
             added[WORDNET] = _wordnet(settings, None)
         except SynapseError as error:
-            say(f"ConceptNet is loaded without WordNet, which only claims of kinds need. {error}")
+            warn(f"ConceptNet is loaded without WordNet, which only claims of kinds need. {error}")
     return added, report
 
 

@@ -1,7 +1,6 @@
 """Training SYMBOL on the shared Lightning loop, keeping the epoch with the best dev recall."""
 
 import math
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -27,6 +26,7 @@ from synapse.symbol.network.losses import total_loss
 from synapse.symbol.network.model import Sizes, Symbol
 from synapse.symbol.recipes import Recipe
 from synapse.symbol.retriever import KIND, Retriever
+from synapse_common.messages import warn
 
 _CLIP = 2.0
 _WORD_FEATURES = 300  # with no word vectors
@@ -111,7 +111,7 @@ def _words(
         return frozen, [], dict(zip(concepts, means - means.mean(axis=0), strict=True))
     listed = WordList.of(captions)
     if recipe.word_vectors is None:
-        print("No --word-vectors, so words start from random vectors.", file=sys.stderr)
+        warn("No --word-vectors, so words start from random vectors.")
         return listed, listed.words, {}
     return listed, listed.words, read_word_vectors(recipe.word_vectors, {*listed.words, *concepts})
 

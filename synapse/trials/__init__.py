@@ -23,7 +23,10 @@ MAX_LATENT_SIZE = 1 << 18
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """Every field is optional, as long as there is something to decode."""
+    """One showing of a stimulus. Every field is optional, if there is something to decode.
+
+    The fields are explained in docs/files.md. `as_trial` makes a checked one.
+    """
 
     id: str | None = None
     stimulus: str | None = None

@@ -15,7 +15,13 @@ _TRIALS_AT_ONCE = 512
 
 
 class ConsensusDecoder:
-    """Thread-safe. A caption depends only on its own evidence and on what is indexed."""
+    """Picks the indexed caption that best agrees with the evidence, with no model.
+
+    Thread-safe. A caption depends only on its own evidence and on what is indexed.
+
+    Args:
+        index: The captions to choose among, such as `pipeline.index`.
+    """
 
     def __init__(self, index: ExemplarIndex) -> None:
         self._index = index

@@ -4,7 +4,6 @@ import asyncio
 import os
 import random
 import signal
-import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
@@ -22,6 +21,7 @@ from synapse.decoders.llm.failures import Failure, diagnose
 from synapse.decoders.llm.settings import LLMSettings
 from synapse.decoders.waiting import Waiter, current_waiter
 from synapse.records import Reply
+from synapse_common.messages import warn
 
 T = TypeVar("T")
 
@@ -194,7 +194,7 @@ def _first_interrupt_calls(halt: Callable[[BaseException], None]) -> Iterator[No
         signal.signal(signal.SIGINT, usual)
         halt(KeyboardInterrupt())
         with suppress(RuntimeError, OSError):  # the signal may land inside another write
-            print("\nSaving the calls in flight. Ctrl-C again drops them.", file=sys.stderr)
+            warn("\nSaving the calls in flight. Ctrl-C again drops them.")
 
     signal.signal(signal.SIGINT, on_interrupt)
     try:

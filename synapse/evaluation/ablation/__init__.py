@@ -21,6 +21,7 @@ from synapse.records import Evidence, Exemplar, Record, Reply
 from synapse.runs import RunSummary, decode_to_file, require_own_run
 from synapse.trials import Trial, TrialLike, as_trial
 from synapse.trials.ids import with_ids
+from synapse_common.messages import say
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def ablate(
     runs: dict[str, RunSummary] = {}
     with pipeline.index.pinned():
         for number, variant in enumerate(chosen, 1):
-            print(f"Variant {number} of {len(chosen)}: {variant.name}", file=sys.stderr)
+            say(f"Variant {number} of {len(chosen)}: {variant.name}")
             runs[variant.name] = decode_to_file(
                 pipeline.replace(**variant.changes),
                 noise_trials(marked, evaluator.settings.seed) if variant.name == NOISE else encoded,

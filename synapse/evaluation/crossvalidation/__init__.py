@@ -20,6 +20,7 @@ from synapse.runs.writing import publish_run
 from synapse.trials import Trial, TrialLike, as_trial
 from synapse.trials.ids import with_ids
 from synapse.trials.stimuli import stimuli_of
+from synapse_common.messages import say
 
 if TYPE_CHECKING:
     from synapse.frontend.settings import FrontendSettings
@@ -75,7 +76,7 @@ def crossvalidate(
         rows = [row for row, number in enumerate(dealt) if number == fold]
         test = [given[row] for row in rows]
         train = [trial for trial, number in zip(given, dealt, strict=True) if number != fold]
-        print(f"Fold {fold} of {max(dealt)}: {len(test):,} trials held out.", file=sys.stderr)
+        say(f"Fold {fold} of {max(dealt)}: {len(test):,} trials held out.")
         home = folder / "folds" / str(fold)
         settings = pipeline.settings.replace(
             frontend=home / "frontend", vocabulary=None, calibration=None
