@@ -2,8 +2,9 @@
 
 import os
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -32,12 +33,14 @@ class Shard:
         self._mapped = [f for f in path.rglob("*") if f.name.startswith(_VECTOR_FILES)]
         self.is_rough = not exact and any(f.name == "quantized.data" for f in self._mapped)
         self._stamp = self._current_stamp()
-        # Open files outlive their folder, so a kill later on leaves nothing behind.
-        scratch = TemporaryDirectory(prefix="synapse-", ignore_cleanup_errors=True)
-        with scratch as view, writing(Path(view).parent):
-            _mirror(path.absolute(), Path(view), with_payloads)
-            with self._explained(view):
-                self._edge = edge.EdgeShard.load(view)
+        with ExitStack() as opened:
+            scratch = TemporaryDirectory(prefix="synapse-", ignore_cleanup_errors=True)
+            with writing((view := Path(opened.enter_context(scratch))).parent):
+                _mirror(path.absolute(), view, with_payloads)
+                with self._explained(view):
+                    self._edge = opened.enter_context(closing(edge.EdgeShard.load(str(view))))
+            _detach(view)
+            weakref.finalize(self, opened.pop_all().close)
 
     def __len__(self) -> int:
         return self._edge.info().points_count
@@ -76,14 +79,14 @@ class Shard:
         return os.getpid(), [(s.st_size, s.st_mtime_ns) for s in map(os.stat, self._mapped)]
 
     @contextmanager
-    def _explained(self, view: str | None = None) -> Iterator[None]:
+    def _explained(self, view: Path | None = None) -> Iterator[None]:
         try:
             yield
         except (KeyboardInterrupt, SystemExit, MemoryError):
             raise
         except BaseException as error:  # Edge has no error class, and its panic is no `Exception`
             if view:
-                raise_if_full(Path(view), str(error))
+                raise_if_full(view, str(error))
             raise damaged(self._index, " ".join(str(error).split())[:200]) from error
 
 
@@ -106,6 +109,23 @@ def _mirror(folder: Path, view: Path, with_payloads: bool) -> None:
             _mirror(source, target, with_payloads)
         else:
             _copy(source, target, is_needed=with_payloads or not source.name.startswith("page_"))
+
+
+def _detach(view: Path) -> None:
+    """Edge maps vectors with no read-ahead, and on closing evicts them from the system's cache.
+
+    So read ahead for it, and leave empty files under the names by which it would evict.
+    """
+    for link in [file for file in view.rglob("*") if file.is_symlink()]:
+        if link.name == "quantized.data":
+            with link.open("rb") as content:
+                while content.read(1 << 20):
+                    pass
+        names = [*link.iterdir()] if link.is_dir() else [link]
+        link.unlink()
+        for name in names:
+            name.parent.mkdir(exist_ok=True)
+            name.touch()
 
 
 def _copy(source: Path, target: Path, is_needed: bool) -> None:

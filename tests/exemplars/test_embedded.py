@@ -162,8 +162,8 @@ def test_reading_writes_nothing(embedded, home, count, monkeypatch, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
     assert len(embedded.lookup(trials[:1], 2)[0]) == 2
-    assert not list(scratch.iterdir())
     embedded.close()
+    assert not list(scratch.iterdir())
     assert stamps(home) == before
 
 
