@@ -22,7 +22,7 @@ MERGE = """
 UNWIND $rows AS row
 MERGE (a:Concept {name: row.start})
 MERGE (b:Concept {name: row.end})
-MERGE (a)-[edge:ASSERTS {relation: row.relation}]->(b)
+MERGE (a)-[edge:$(row.relation)]->(b)
 SET edge.weight = row.weight
 """
 

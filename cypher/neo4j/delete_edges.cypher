@@ -1,2 +1,4 @@
-MATCH (:Concept)-[edge]->(:Concept) WHERE edge.load IN $retired
-CALL (edge) { DELETE edge } IN TRANSACTIONS OF $batch ROWS
+// Batched by concept: a batch of edges would first be collected whole, in the server's heap.
+MATCH (a:Concept)
+CALL (a) { MATCH (a)-[edge]->(:Concept) WHERE edge.load IN $retired DELETE edge }
+IN TRANSACTIONS OF 1000 ROWS

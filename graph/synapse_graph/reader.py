@@ -33,9 +33,9 @@ class Snapshot:
     min_weight: float
 
     def query(self, name: str, **parameters: Any) -> Rows:
-        """Run ``cypher/<name>.cypher``, on the selected sources unless `loads` is given."""
+        """Run ``cypher/<name>.cypher``, on the selected sources."""
         loads = [self.sources[source].load for source in self.selected]
-        return self.run(name, **{**parameters, "loads": parameters.get("loads", loads)})
+        return self.run(name, **parameters, loads=loads)
 
     def relations(self, names: Iterable[str]) -> list[str]:
         """Relations in any spelling, as the graph spells them. An unknown one is an error."""
@@ -118,10 +118,10 @@ class GraphReader:
             try:
                 answer = ask(sources)
             except SynapseError:
-                if self._is_current(sources):
+                if self.store.sources() == sources:
                     raise
             else:
-                if self._is_current(sources):
+                if self.store.sources() == sources:
                     return answer
             sources = self._sources = self.store.sources()
 
@@ -133,9 +133,6 @@ class GraphReader:
                 say(f"The graph is read as it stands. {error}")
         self._sources = self.store.sources()
         return self._sources
-
-    def _is_current(self, sources: Mapping[str, Source]) -> bool:
-        return self.store.sources() == sources
 
     def _select(self, sources: Mapping[str, Source], consensus: bool) -> list[str]:
         if consensus and CONSENSUS not in sources:

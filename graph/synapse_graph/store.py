@@ -79,6 +79,7 @@ class GraphStore(Protocol):
 
     def ping(self) -> None:
         """Fail if a server stays silent. It runs no query, so a busy server still answers."""
+        return
 
     def close(self) -> None: ...
 

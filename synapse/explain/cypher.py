@@ -22,13 +22,13 @@ def denoising_queries(pipeline: Pipeline, keywords: Sequence[str]) -> list[str]:
     def transcribe(graph: Snapshot) -> list[str]:
         # Loads differ from store to store, so the text looks them up by their sources' names.
         names = _literal(graph.selected)
-        loads = f"COLLECT {{ MATCH (s:SynapseSource) WHERE s.name IN {names} RETURN s.load }}"
+        lookup = f"COLLECT {{ MATCH (s:SynapseSource) WHERE s.name IN {names} RETURN s.load }}"
         transcript = []
 
-        def run(query: str, **parameters: Any) -> Rows:
-            lines = _parameter_lines({k: v for k, v in parameters.items() if k != "loads"})
-            transcript.append(f"{lines}\n:param loads => {loads};\n{_statement(query)}".lstrip())
-            return graph.run(query, **parameters)
+        def run(query: str, loads: list[int], **parameters: Any) -> Rows:
+            lines = f"{_parameter_lines(parameters)}\n:param loads => {lookup};".lstrip()
+            transcript.append(f"{lines}\n{_statement(query)}")
+            return graph.run(query, loads=loads, **parameters)
 
         denoise(replace(graph, run=run), [keywords], pipeline.settings)
         return transcript

@@ -99,6 +99,7 @@ def test_an_upgrade_that_is_killed_again_and_again_loses_nothing(
     if graph_engine == "neo4j":  # it was caught halfway
         assert {name == kind for name, kind, _ in own_query(TYPES)} == {True, False}
         assert "earlier version" in cli("status").out
+        assert own_query("MATCH (s:SynapseSource) RETURN s.format")[-1] > [1]  # 0.1.0 refuses it
     else:
         cli("ingest", "--repair")
         assert len(list(home.glob("graph/data/*"))) == 6  # three files and their checksums

@@ -5,13 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import neo4j
-from neo4j.exceptions import (
-    AuthError,
-    ConfigurationError,
-    CypherSyntaxError,
-    DriverError,
-    Neo4jError,
-)
+from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
 
 from synapse_common.errors import StoreError, require_format
 from synapse_common.messages import say
@@ -32,16 +26,10 @@ _OVER_TLS = (
 
 class Neo4jGraph(GraphStore):
     def __init__(
-        self,
-        uri: str,
-        user: str,
-        password: str | None,
-        database: str | None = None,
-        timeout: float = 30,
+        self, uri: str, user: str, password: str | None, database: str | None, timeout: float
     ) -> None:
         """Without `database`, the user's home database. `timeout` is for connecting, in seconds."""
-        self._database = database
-        self._user = user
+        self._database, self._user = database, user
         try:
             self._driver = neo4j.GraphDatabase.driver(
                 uri,
@@ -125,12 +113,8 @@ class Neo4jGraph(GraphStore):
     @contextmanager
     def _session(self, access: str) -> Iterator[neo4j.Session]:
         in_order = self._driver.execute_query_bookmark_manager  # across a cluster's members
-        with (
-            self._explained(),
-            self._driver.session(
-                database=self._database, default_access_mode=access, bookmark_manager=in_order
-            ) as session,
-        ):
+        how: Any = {"database": self._database, "bookmark_manager": in_order}
+        with self._explained(), self._driver.session(default_access_mode=access, **how) as session:
             yield session
 
     @contextmanager
@@ -144,7 +128,7 @@ class Neo4jGraph(GraphStore):
             ) from error
         except Neo4jError as error:
             message = " ".join(str(error.message).split())
-            if isinstance(error, CypherSyntaxError):
+            if str(error.code).endswith("SyntaxError"):
                 message += " (SYNAPSE needs Neo4j 5.26 or later.)"
             raise StoreError(f"Neo4j at {self.location} answered: {message}") from error
         except (DriverError, ValueError) as error:

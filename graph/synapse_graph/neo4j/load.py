@@ -76,7 +76,7 @@ class _Writer:
     def clear(self) -> None:
         if self._retired:
             for _ in progress("Deleting the edges that no source has", [None], delay=0):
-                self._graph.write("neo4j/delete_edges", retired=self._retired, batch=_BATCH)
+                self._graph.write("neo4j/delete_edges", retired=self._retired)
             while self.write("delete_concepts", batch=_BATCH)[0]:
                 pass
 

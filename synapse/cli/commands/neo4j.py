@@ -60,7 +60,7 @@ def neo4j(
         print(report, *notes, sep="\n", file=sys.stderr)
     print(f"Starting Neo4j in {folder}", file=sys.stderr)
     with suppress(KeyboardInterrupt), server:
-        with closing(Neo4jGraph(server.uri, USER, password)) as graph:
+        with closing(Neo4jGraph(server.uri, USER, password, None, settings.neo4j_timeout)) as graph:
             graph.update({})  # adds the constraint, which the importer does not, and tidies
             then = "" if graph.sources() else ", then run `synapse ingest` in another terminal"
         print(f"Neo4j Browser: {server.browser_url} (user {USER})", file=sys.stderr)
