@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from synapse.frontend.channelnet import ChannelNet
-from synapse.frontend.encoders import EncoderConfig, FrozenEncoder
+from synapse.frontend.encoders import EncoderConfig
+from synapse.frontend.networks import NetworkEncoder
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 
@@ -28,7 +29,7 @@ def main() -> None:
     trials = [Trial(eeg=signal.numpy()) for signal in eeg]
     signal = Signal(128, 440, normalised=False).measured_on(trials)
     plain = copy.deepcopy(model).eval()
-    encoder = FrozenEncoder(model, EncoderConfig("channelnet", 512, []), signal)
+    encoder = NetworkEncoder(model, EncoderConfig("channelnet", 512, []), signal)
     device = next(model.parameters()).device
     compiled = torch.compile(model)
 

@@ -10,9 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from synapse.errors import InputError
+from synapse.frontend.encoders import EncoderConfig
+from synapse.frontend.networks import NetworkEncoder, build_encoder
 from synapse.frontend.settings import FrontendSettings
 from synapse.learning.embeddings import embed_images, embed_texts
-from synapse.learning.training import SCORE
+from synapse.learning.training import SCORE, Training
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 from synapse_common.arrays import read_arrays
@@ -98,3 +100,27 @@ class Alignment(lightning.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.parameters(), self.settings.learning_rate, fused=True)
+
+
+def train_network(
+    run: Training,
+    train: list[Trial],
+    validation: list[Trial],
+    signal: Signal,
+    settings: FrontendSettings,
+) -> tuple[NetworkEncoder, float]:
+    """The encoder that `settings` name, and its validation score."""
+    targets, source = alignment_targets(train + validation, settings)
+    classes = sorted({trial.true_label for trial in train if trial.true_label})
+    config = EncoderConfig(settings.encoder, targets.shape[1], classes if len(classes) > 1 else [])
+    run.say(f"Aligning {config.name} to {source}, with {len(config.classes)} classes.")
+    run.reseed()
+    module = build_encoder(config.name, signal, config.n_outputs, len(config.classes))
+    module.projector.bias.data = torch.from_numpy(targets[: len(train)].mean(0))
+    score = run.fit(
+        Alignment(module, settings),
+        EegAndTargets(train, signal, targets[: len(train)], config.classes),
+        EegAndTargets(validation, signal, targets[len(train) :], config.classes),
+        stage="encoder",
+    )
+    return NetworkEncoder(module, config, signal), score

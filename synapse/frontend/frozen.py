@@ -1,32 +1,41 @@
-"""Applying a trained front end. Torch is imported only when a trial has `eeg`."""
+"""Applying a trained front end. Torch is imported only when a network gets `eeg`."""
 
-import math
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from synapse.errors import InputError, needs_extra
+from synapse.frontend import templates
+from synapse.frontend.encoders import EncoderConfig, FrozenEncoder, require_trusted, restore_encoder
 from synapse.frontend.memory import TrainingMemory
+from synapse.frontend.words import ClassWords, RefinedWords
 from synapse.keywords.vocabulary import Vocabulary
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 
-if TYPE_CHECKING:
-    from synapse.frontend.encoders import FrozenEncoder
-
 KIND = "front end"
-MAX_SCALE = 100.0
 _PARTS = ("train", "validation", "calibration")
 _BATCH = 1024
 
 
 def load_frontend(folder: Path | str) -> "Frontend":
-    """The front end that `synapse train` wrote to `folder`."""
+    """Open a front end.
+
+    Args:
+        folder: What `synapse train` or `train_frontend` wrote.
+
+    Returns:
+        The front end. Its encoder is built at the first trial that has `eeg`.
+
+    Raises:
+        InputError: The folder holds no finished front end.
+        StoreError: Its files are damaged, or are from a later version.
+    """
     with needs_extra("frontend"):
         from synapse.learning.checkpoints import load_checkpoint
 
@@ -34,22 +43,27 @@ def load_frontend(folder: Path | str) -> "Frontend":
 
 
 class Frontend:
-    """An optional encoder, a refiner and a vocabulary. Threads may share one."""
+    """An optional encoder, a refiner and a vocabulary, from `load_frontend`. Threads may share one.
+
+    Attributes:
+        config: The content of ``model.json``.
+        signal: The channels, rate, window and scale of the training EEG; None without an encoder.
+        vocabulary: The words that it can give.
+    """
 
     def __init__(self, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
         self.config = config
         self.signal = Signal(**config["signal"]) if config["signal"] else None
-        self.vocabulary = Vocabulary(config["words"], arrays["refiner.vocab_matrix"])
+        refiner = _part(arrays, "refiner.")
+        self.vocabulary = Vocabulary(config["words"], refiner["vocab_matrix"])
         self._arrays = arrays
         self._memory = TrainingMemory(config["training"], arrays) if "training" in config else None
         self._loading = threading.Lock()
-        # In double precision, the size of a batch has no effect on the order of the words.
-        self._word_vectors = self.vocabulary.vectors.astype(float)
-        self._projector = [
-            arrays[f"refiner.projector.{layer}.{part}"].astype(float)
-            for layer in (0, 1, 4)
-            for part in ("weight", "bias")
-        ]
+        self._words = (
+            ClassWords(refiner["vocab_matrix"], config["encoder"]["n_outputs"])
+            if self.signal and config["encoder"]["name"] == templates.NAME
+            else RefinedWords(refiner, self.vocabulary.vectors)
+        )
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -81,10 +95,19 @@ class Frontend:
         return fingerprint(scaling, *(self._arrays[name] for name in names))
 
     def apply(self, trials: Sequence[Trial], k: int = 15) -> list[Trial]:
-        """The trials with a latent and a label from `eeg`, and the top `k` words of the latent.
+        """Turn EEG into a latent and a label, and a latent into keywords.
 
-        Keywords that a trial came with are kept. Its truth is never read. Each trial is marked
-        `seen_in_training` or not, unless the front end has no record of its training trials.
+        Args:
+            trials: Each with `eeg` or a `latent`. Their truth is never read.
+            k: How many keywords each gets. Those that a trial came with are kept.
+
+        Returns:
+            Copies of the trials, in order. Each is marked `seen_in_training` or not, unless the
+            front end has no record of its training trials.
+
+        Raises:
+            InputError: The EEG is not prepared as the training data was, a latent is from another
+                encoder, or the encoder is a module that SYNAPSE_ENCODER does not name.
         """
         trials = list(trials)
         self._require_own_latents(trials)
@@ -121,12 +144,12 @@ class Frontend:
         return trial.eeg is not None and self.signal is not None
 
     @cached_property
-    def _encoder(self) -> "FrozenEncoder":
+    def _encoder(self) -> FrozenEncoder:
+        assert self.signal
+        config = EncoderConfig(**self.config["encoder"])
+        require_trusted(config.name)
         with needs_extra("frontend"):
-            from synapse.frontend.encoders import restore_encoder
-
-            assert self.signal
-            return restore_encoder(self.config["encoder"], self.signal, self._arrays)
+            return restore_encoder(config, self.signal, _part(self._arrays, "encoder."))
 
     def _top_words(
         self, trials: Sequence[Trial], k: int
@@ -141,20 +164,25 @@ class Frontend:
         return [[self.vocabulary.words[word] for word in top] for top in best], scores.tolist()
 
     def word_logits(self, trials: Sequence[Trial]) -> np.ndarray:
-        """`Refiner.forward` in NumPy: (trials, words), for trials that have latents."""
-        first, first_bias, gain, shift, last, last_bias = self._projector
+        """How strongly each trial speaks for each word of the vocabulary.
+
+        Args:
+            trials: Each with a `latent`.
+
+        Returns:
+            Logits (trials, words). Their sigmoids are the keywords' scores.
+
+        Raises:
+            InputError: A latent has another length than this front end's.
+        """
         for trial in trials:
-            if trial.latent is not None and trial.latent.size != first.shape[1]:
+            if trial.latent is not None and trial.latent.size != self._words.n_inputs:
                 raise InputError(
                     f"Trial {trial.id} has a latent of {trial.latent.size} values, but the "
-                    f"front end takes {first.shape[1]}."
+                    f"front end takes {self._words.n_inputs}."
                 )
-        latents = np.array([trial.latent for trial in trials], float)
-        inputs = (latents - self._arrays["refiner.centre"]) / self._arrays["refiner.spread"]
-        hidden = inputs @ first.T + first_bias
-        hidden -= hidden.mean(1, keepdims=True)
-        hidden /= np.sqrt(hidden.var(1, keepdims=True) + 1e-5)
-        refined = np.maximum(hidden * gain + shift, 0) @ last.T + last_bias
-        scale = min(math.exp(self._arrays["refiner.log_tau"].item()), MAX_SCALE)
-        refined *= scale / np.linalg.norm(refined, axis=1, keepdims=True)
-        return np.asarray(refined @ self._word_vectors.T + self._arrays["refiner.bias"])
+        return self._words(np.array([trial.latent for trial in trials], float))
+
+
+def _part(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

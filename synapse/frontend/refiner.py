@@ -1,7 +1,6 @@
 """Training the refiner, which maps a latent to the words of its caption."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,31 +11,14 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
-from synapse.errors import InputError
-from synapse.frontend.frozen import MAX_SCALE
 from synapse.frontend.settings import FrontendSettings, Loss
-from synapse.keywords.parts_of_speech import tagged_lemmas
-from synapse.learning.training import SCORE
+from synapse.frontend.words import MAX_SCALE, caption_lemmas
+from synapse.learning.training import SCORE, Training, arrays_of
+from synapse.trials import Trial
 
 DROPOUT = 0.3
 FOCAL_ALPHA = 0.25  # the weight of positives; negatives get the rest
 BCE_POSITIVE_WEIGHT = 25.0
-
-
-def caption_lemmas(caption: str) -> set[str]:
-    return {lemma for lemma, _ in tagged_lemmas(caption)}
-
-
-def choose_words(captions: Sequence[str], min_count: int) -> list[str]:
-    """The nouns, verbs and adjectives of at least `min_count` of the captions, sorted."""
-    counts = Counter(lemma for caption in captions for lemma in caption_lemmas(caption))
-    words = sorted(word for word, count in counts.items() if count >= min_count)
-    if len(words) < 2:
-        raise InputError(
-            f"The training captions give {len(words)} nouns, verbs or adjectives with "
-            f"min_count {min_count}, and a vocabulary needs two. Give longer English captions."
-        )
-    return words
 
 
 class LatentsAndWords:
@@ -85,7 +67,7 @@ def _prior_logits(train: LatentsAndWords, kind: Loss) -> Tensor:
 class Refiner(lightning.LightningModule):
     """Latents (batch, d) to logits (batch, words): a scaled cosine to frozen vectors, and a bias.
 
-    `Frontend` applies the trained weights with NumPy, so that decoding latents needs no torch.
+    `RefinedWords` applies the trained weights with NumPy, so that decoding latents needs no torch.
     """
 
     centre: Tensor
@@ -130,3 +112,24 @@ class Refiner(lightning.LightningModule):
         optimizer = torch.optim.AdamW(self.parameters(), rate, fused=True)
         slowing = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 / (1 + step / 300))
         return [optimizer], [{"scheduler": slowing, "interval": "step"}]
+
+
+def train_refiner(
+    run: Training,
+    train: Sequence[Trial],
+    validation: Sequence[Trial],
+    words: Sequence[str],
+    vectors: np.ndarray,
+    settings: FrontendSettings,
+) -> tuple[dict[str, np.ndarray], float]:
+    """The refiner's arrays and its validation score, from trials that have latents."""
+
+    def batches(part: Sequence[Trial]) -> LatentsAndWords:
+        latents = np.array([trial.latent for trial in part], np.float32)
+        return LatentsAndWords(latents, [str(trial.reference) for trial in part], words)
+
+    run.reseed()
+    known = batches(train)
+    refiner = Refiner(known, vectors, settings)
+    score = run.fit(refiner, known, batches(validation), stage="refiner")
+    return arrays_of(refiner), score

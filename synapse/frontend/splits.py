@@ -12,6 +12,7 @@ from synapse.trials.stimuli import stimuli_of
 
 VALIDATION_SHARE = 0.1
 MIN_STIMULI = 20  # with fewer, every stimulus is needed for training
+_ENOUGH = 100  # held-out trials, to calibrate on
 
 
 def split_trials(trials: Sequence[Trial], seed: int) -> tuple[list[Trial], list[Trial], str]:
@@ -36,8 +37,39 @@ def halve(held_out: Sequence[Trial]) -> tuple[list[Trial], list[Trial]]:
     halves: tuple[list[Trial], list[Trial]] = [], []
     for unit, trial in zip(units, held_out, strict=True):
         halves[unit in second].append(trial)
-    labels = [trial.true_label for trial in halves[1] if trial.true_label]
-    return halves if len(labels) >= MIN_TRIALS and len(set(labels)) > 1 else (list(held_out), [])
+    return halves if can_calibrate(halves[1]) else (list(held_out), [])
+
+
+def can_calibrate(trials: Sequence[Trial]) -> bool:
+    labels = [trial.true_label for trial in trials if trial.true_label]
+    return len(labels) >= MIN_TRIALS and len(set(labels)) > 1
+
+
+def reclaim(
+    train: list[Trial], held_out: list[Trial], rule: str
+) -> tuple[list[Trial], list[Trial]]:
+    """The split for an encoder with no epoch to choose, which can train on more.
+
+    One recording of a few is far more than a tenth, so only the end of each class stays held out.
+    """
+    if rule != "recording":
+        return train, held_out
+    share = max(VALIDATION_SHARE * (len(train) + len(held_out)), _ENOUGH) / len(held_out)
+    if share >= 1:
+        return train, held_out
+    last = _ends([trial.true_label or "" for trial in held_out], share)
+    spare = [trial for row, trial in enumerate(held_out) if row not in last]
+    return train + spare, [held_out[row] for row in sorted(last)]
+
+
+def _ends(groups: Sequence[str], share: float) -> set[int]:
+    """The last rows of each group, and never its first."""
+    repeats = defaultdict(list)
+    for row, group in enumerate(groups):
+        repeats[group].append(row)
+    return {
+        row for rows in repeats.values() for row in rows[max(1, int(len(rows) * (1 - share))) :]
+    }
 
 
 def split_of(trial: Trial) -> str:
@@ -70,12 +102,5 @@ def _held_out(trials: Sequence[Trial], random: np.random.Generator) -> tuple[set
         return whole_groups(stimuli), "stimulus"
     if len(set(recordings)) > 1 and keeps_every_label(held := whole_groups(recordings)):
         return held, "recording"
-    repeats = defaultdict(list)
-    for row, stimulus in enumerate(stimuli):
-        repeats[stimulus].append(row)
-    last = {
-        row
-        for rows in repeats.values()
-        for row in rows[max(1, int(len(rows) * (1 - VALIDATION_SHARE))) :]
-    }
+    last = _ends(stimuli, VALIDATION_SHARE)
     return (last, "time") if last else (whole_groups(stimuli), "stimulus")

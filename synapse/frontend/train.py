@@ -2,29 +2,46 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
 
 from synapse.claims.calibrating import checked_certainty
-from synapse.errors import InputError
-from synapse.frontend.alignment import Alignment, EegAndTargets, alignment_targets
+from synapse.errors import InputError, needs_extra
+from synapse.frontend import templates
 from synapse.frontend.calibrating import calibrate_frontend, drop_calibration
-from synapse.frontend.encoders import EncoderConfig, FrozenEncoder, build_encoder, load_thought2text
+from synapse.frontend.choosing import choose_encoder
+from synapse.frontend.encoders import FrozenEncoder, TemplateEncoder
 from synapse.frontend.frozen import KIND, Frontend
 from synapse.frontend.memory import remember
-from synapse.frontend.refiner import LatentsAndWords, Refiner, choose_words
 from synapse.frontend.settings import FrontendSettings
-from synapse.frontend.splits import halve, split_trials
+from synapse.frontend.splits import can_calibrate, halve, reclaim, split_trials
 from synapse.frontend.verdict import describe_validation
+from synapse.frontend.words import ClassWords, choose_words
 from synapse.learning.checkpoints import fingerprint, read_manifest
-from synapse.learning.embeddings import embed_texts
-from synapse.learning.training import Training, arrays_of
+from synapse.learning.folders import ModelFolder
 from synapse.pipeline import Pipeline
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
+from synapse_common.messages import say
+
+if TYPE_CHECKING:
+    from synapse.learning.training import Training
+
+
+class _Parts(NamedTuple):
+    train: list[Trial]
+    validation: list[Trial]
+    calibration: list[Trial]
+
+
+class _Fitted(NamedTuple):
+    encoder: FrozenEncoder | None
+    refiner: dict[str, np.ndarray]
+    scores: dict[str, float]  # of each network, on the validation trials
+    encoded: _Parts
 
 
 def train_frontend(
@@ -42,28 +59,46 @@ def train_frontend(
         trials: Each with a `reference`. With `eeg`, an encoder and a refiner are trained, and with
             `latent` a refiner alone. A `true_label` adds a classifier and the calibration.
         folder: Gets the front end. Calling again resumes.
-        settings: By default, as the environment says.
+        settings: The encoder and how to train it; by default, as the environment says.
         preparation: How the trials were cut from recordings, so that others can be cut alike.
         certainty: The share of claims that must be true; by default 0.8.
         pipeline: Gives the graph whose kinds can be claimed.
 
     Raises:
         InputError: The trials cannot be trained on, or `folder` holds other work.
+        StoreError: What `folder` holds is damaged.
+        SynapseError: A network's training diverged, or the `frontend` extra is missing.
     """
     folder, settings = Path(folder), settings or FrontendSettings.load()
     checked_certainty(certainty)
     train, held_out, rule = split_trials(trials, settings.seed)
-    validation, calibration = halve(held_out)
-    _check_signals(train + held_out)
-    run = Training(folder, KIND, settings, _fingerprints(train + held_out, settings))
+    _check_signals(used := train + held_out)
+    more, fewer = reclaim(train, held_out, rule)
+    name, reason = choose_encoder(more, settings, folder)
+    settings, data = settings.replace(encoder=name), _fingerprints(used, settings)
+    if name == templates.NAME:
+        parts = _Parts(more, [], fewer) if can_calibrate(fewer) else _Parts(more, fewer, [])
+        run = ModelFolder(folder, KIND, settings, data)
+        fit = partial(_fit_templates, parts)
+    else:
+        with needs_extra("frontend"):
+            from synapse.learning.training import Training
+
+        parts = _Parts(train, *halve(held_out))
+        run = training = Training(folder, KIND, settings, data)
+        fit = partial(_fit_networks, training, settings, parts)
+
+    calibration = parts.calibration
     if run.finished:
         run.say(f"{folder} is already trained on these trials with these settings.")
     else:
-        counts = f"{len(train):,} trials to train on and {len(held_out):,} held out"
-        run.say(
-            f"{counts}, by {rule}." + f" {len(calibration):,} will calibrate." * bool(calibration)
-        )
-        calibration = _train(run, train, validation, calibration, rule, settings, preparation)
+        known = len(parts.train)
+        counts = f"{known:,} trials to train on and {len(used) - known:,} held out, by {rule}."
+        run.say(counts + f" {len(calibration):,} will calibrate." * bool(calibration))
+        if reason and train[0].eeg is not None:
+            run.say(f"The encoder is {name} and not templates, because {reason}.")
+        words = choose_words([str(trial.reference) for trial in parts.train], settings.min_count)
+        calibration = _save(run, fit(words), words, rule, preparation)
     if run.is_main:
         config = read_manifest(folder, KIND)
         was_set_aside = config.get("training", {}).get("calibration")
@@ -74,74 +109,69 @@ def train_frontend(
             run.say(line)
 
 
-def _train(
-    run: Training,
-    train: list[Trial],
-    validation: list[Trial],
-    calibration: list[Trial],
-    rule: str,
-    settings: FrontendSettings,
-    preparation: Mapping[str, Any] | None,
-) -> list[Trial]:
-    """Fit and save the front end. Returns the `calibration` trials with latents in place of EEG."""
-    words = choose_words([str(trial.reference) for trial in train], settings.min_count)
-    vectors = embed_texts(words, settings.text_model)
-    config: dict[str, Any] = {"signal": None, "encoder": None, "preparation": preparation}
-    scores, arrays, signal = {}, {}, None
+def _fit_templates(parts: _Parts, words: list[str]) -> _Fitted:
+    names, classes = templates.classes_of(parts.train)
+    say(f"Fitting templates to {len(names)} classes.")
+    encoder = TemplateEncoder.fit(parts.train, Signal.of(parts.train[0]).measured_on(parts.train))
+    shares = ClassWords.shares([str(trial.reference) for trial in parts.train], classes, words)
+    return _Fitted(encoder, {"vocab_matrix": shares}, {}, _Parts(*map(encoder.encode, parts)))
 
-    if train[0].eeg is not None:
-        signal = Signal.of(train[0]).measured_on(train)
+
+def _fit_networks(
+    run: "Training", settings: FrontendSettings, parts: _Parts, words: list[str]
+) -> _Fitted:
+    with needs_extra("frontend"):
+        from synapse.frontend.alignment import train_network
+        from synapse.frontend.networks import load_thought2text
+        from synapse.frontend.refiner import train_refiner
+        from synapse.learning.embeddings import embed_texts
+
+    vectors, scores, encoder = embed_texts(words, settings.text_model), {}, None
+    if parts.train[0].eeg is not None:
+        signal = Signal.of(parts.train[0]).measured_on(parts.train)
         if settings.encoder not in ("eegnet", "channelnet") and Path(settings.encoder).is_dir():
             encoder = load_thought2text(Path(settings.encoder), signal)
         else:
-            encoder, scores["encoder"] = _train_encoder(run, train, validation, signal, settings)
-        train, validation = encoder.encode(train), encoder.encode(validation)
-        calibration = calibration and encoder.encode(calibration)
-        config |= {"signal": asdict(encoder.signal), "encoder": asdict(encoder.config)}
-        arrays = arrays_of(encoder.module, "encoder.")
+            encoder, scores["encoder"] = train_network(run, *parts[:2], signal, settings)
+        parts = _Parts(*map(encoder.encode, parts))
+    refiner, scores["refiner"] = train_refiner(run, *parts[:2], words, vectors, settings)
+    return _Fitted(encoder, refiner, scores, parts)
 
-    def batches(part: Sequence[Trial]) -> LatentsAndWords:
-        latents = np.array([trial.latent for trial in part], np.float32)
-        return LatentsAndWords(latents, [str(trial.reference) for trial in part], words)
 
-    run.reseed()
-    known = batches(train)
-    refiner = Refiner(known, vectors, settings)
-    scores["refiner"] = run.fit(refiner, known, batches(validation), stage="refiner")
-    config["words"], arrays = words, arrays | arrays_of(refiner, "refiner.")
-    summary = describe_validation(Frontend(config, arrays), validation + calibration)
+def _save(
+    run: ModelFolder,
+    fitted: _Fitted,
+    words: list[str],
+    rule: str,
+    preparation: Mapping[str, Any] | None,
+) -> list[Trial]:
+    """Write the front end. Returns the calibration trials with latents in place of EEG."""
+    encoder, refiner, scores, (train, validation, calibration) = fitted
+    config: dict[str, Any] = {
+        "signal": encoder and asdict(encoder.signal),
+        "encoder": encoder and asdict(encoder.config),
+        "preparation": preparation,
+        "words": words,
+    }
+    arrays = {
+        f"{part}.{name}": array
+        for part, own in {
+            "encoder": encoder.arrays() if encoder else {},
+            "refiner": refiner,
+        }.items()
+        for name, array in own.items()
+    }
+    frontend = Frontend(config, arrays)
+    summary = describe_validation(frontend, validation + calibration)
     report = {"split": rule, "train": len(train), "validation": len(validation), "scores": scores}
-    training, sketches = remember(train, validation, calibration, signal)
+    training, sketches = remember(train, validation, calibration, frontend.signal)
     config |= {"report": report | {"validation_summary": summary}, "training": training}
     if run.is_main:
         drop_calibration(run.folder)
     run.save(config, arrays | sketches)
     run.say(f"Saved a front end with {len(words):,} words to {run.folder}.")
-    encoder_id = Frontend(config, arrays | sketches).encoder_id
-    return [replace(t, eeg=None, encoder_id=encoder_id or t.encoder_id) for t in calibration]
-
-
-def _train_encoder(
-    run: Training,
-    train: list[Trial],
-    validation: list[Trial],
-    signal: Signal,
-    settings: FrontendSettings,
-) -> tuple[FrozenEncoder, float]:
-    targets, source = alignment_targets(train + validation, settings)
-    classes = sorted({trial.true_label for trial in train if trial.true_label})
-    config = EncoderConfig(settings.encoder, targets.shape[1], classes if len(classes) > 1 else [])
-    run.say(f"Aligning {config.name} to {source}, with {len(config.classes)} classes.")
-    run.reseed()
-    module = build_encoder(config.name, signal, config.n_outputs, len(config.classes))
-    module.projector.bias.data = torch.from_numpy(targets[: len(train)].mean(0))
-    score = run.fit(
-        Alignment(module, settings),
-        EegAndTargets(train, signal, targets[: len(train)], config.classes),
-        EegAndTargets(validation, signal, targets[len(train) :], config.classes),
-        stage="encoder",
-    )
-    return FrozenEncoder(module, config, signal), score
+    own = frontend.encoder_id
+    return [replace(trial, eeg=None, encoder_id=own or trial.encoder_id) for trial in calibration]
 
 
 def _check_signals(trials: Sequence[Trial]) -> None:

@@ -7,12 +7,12 @@ import numpy as np
 
 from synapse.evaluation.statistics.intervals import Design, Estimate, codes
 from synapse.frontend.frozen import Frontend
-from synapse.frontend.refiner import caption_lemmas
+from synapse.frontend.words import caption_lemmas, word_matrix
 from synapse.trials import Trial
 from synapse.trials.stimuli import stimuli_of
 
 _MOST_TRIALS = 1000
-# These trials also chose the epoch, and there are two measures, so a stricter level is needed.
+# These trials may have chosen the epoch, and there are two measures, so a stricter level is needed.
 _LOOKS = 4
 
 
@@ -56,10 +56,7 @@ def _labels(frontend: Frontend, trials: Sequence[Trial], design: Design) -> Iter
 def _captions(frontend: Frontend, trials: Sequence[Trial], design: Design) -> Iterator[_Measure]:
     """Given two trials and their two captions, do the words' logits pair them the right way?"""
     captions = [caption_lemmas(trial.reference or "") for trial in trials]
-    columns = {word: column for column, word in enumerate(frontend.vocabulary.words)}
-    words = np.zeros((len(trials), len(columns)))
-    for row, lemmas in enumerate(captions):
-        words[row, [columns[word] for word in lemmas & columns.keys()]] = 1
+    words = word_matrix([trial.reference or "" for trial in trials], frontend.vocabulary.words)
     fit = frontend.word_logits(trials) @ (words / words.sum(1, keepdims=True).clip(1)).T
     lead = fit.diagonal()[:, None] - fit
     right = np.sign((lead + lead.T).round(9)) / 2  # less chance

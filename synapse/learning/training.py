@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import lightning
 import numpy as np
@@ -16,19 +16,14 @@ import torch
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities import rank_zero_only
-from pydantic import Field
 from torch.utils.data import DataLoader, Sampler
 
 from synapse.errors import InputError, StoreError, SynapseError
 from synapse.learning.checkpoints import (
     DRAFT,
     FORMAT_VERSION,
-    MANIFEST,
-    claim_model_folder,
-    read_manifest,
-    save_checkpoint,
 )
-from synapse.settings import SynapseSettings
+from synapse.learning.folders import ModelFolder, TrainingSettings
 from synapse_common.atomic import replacing
 from synapse_common.errors import require_format
 from synapse_common.messages import say
@@ -37,41 +32,14 @@ from synapse_common.progress import progress
 SCORE = "score"
 
 
-class TrainingSettings(SynapseSettings):
-    """How long to train, and on what hardware."""
-
-    epochs: int = Field(50, ge=1)
-    patience: int = Field(5, ge=1)
-    batch_size: int = Field(128, ge=2)  # on each device
-    seed: int = Field(0, ge=0, lt=1 << 31)
-    accelerator: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    precision: Literal["32-true", "bf16-mixed", "16-mixed"] = "32-true"
-    devices: int = Field(1, ge=1)
-    nodes: int = Field(1, ge=1)
-    overwrite: bool = False
-
-
-class Training:
-    """One training run in `folder`, which the same command resumes after a kill.
-
-    `data` names fingerprints of the input. With the settings they form the recipe, and a folder
-    made from another recipe is refused unless `settings.overwrite` is set.
-    """
+class Training(ModelFolder):
+    """One training run in `folder`, which the same command resumes after a kill."""
 
     def __init__(
         self, folder: Path, kind: str, settings: TrainingSettings, data: Mapping[str, str]
     ) -> None:
-        claim_model_folder(folder)
-        self.folder, self.kind, self.settings = folder, kind, settings
-        recipe = settings.model_dump(mode="json", exclude={"overwrite", "accelerator"})
-        self.recipe: dict[str, Any] = {**recipe, **data}
-        self.is_main = True  # False in all but one of several processes, once `fit` has run
+        super().__init__(folder, kind, settings, data)
         self._progress_files: list[Path] = []
-        self.finished = (
-            (folder / MANIFEST).exists()
-            and not settings.overwrite
-            and self._is_ours(read_manifest(folder, kind).get("recipe", {}), "a model")
-        )
         stopped = [] if self.finished else folder.glob("[!.]*.resume")
         self._resumable = {
             path for path in stopped if self._is_ours(_read(path)["recipe"], "a stopped training")
@@ -136,20 +104,10 @@ class Training:
     def save(self, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
         """Write the finished model, from the main process only, and drop the resume files."""
         if self.is_main:
-            save_checkpoint(self.folder, self.kind, {"recipe": self.recipe, **config}, arrays)
+            super().save(config, arrays)
             for path in self._progress_files:
                 for file in (path, *self.folder.glob(DRAFT + path.name)):
                     file.unlink(missing_ok=True)
-
-    def _is_ours(self, recipe: Mapping[str, Any], what: str) -> bool:
-        changed = [name for name, value in self.recipe.items() if recipe.get(name) != value]
-        if changed and not self.settings.overwrite:
-            name = changed[0]
-            raise InputError(
-                f"{self.folder} holds {what} with other {name} ({recipe.get(name)}, now "
-                f"{self.recipe[name]}). Choose another folder, or replace it with --overwrite."
-            )
-        return not changed
 
 
 def arrays_of(module: torch.nn.Module, prefix: str = "") -> dict[str, np.ndarray]:

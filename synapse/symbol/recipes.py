@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from pydantic_settings import SettingsConfigDict
 
 from synapse.errors import InputError
-from synapse.learning.training import TrainingSettings
+from synapse.learning.folders import TrainingSettings
 from synapse.symbol.data.concepts import MAX_CONCEPTS
 
 Width = Annotated[int, Field(ge=2, le=8192)]

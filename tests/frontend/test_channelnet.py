@@ -10,7 +10,8 @@ import torch
 from synapse.errors import InputError
 from synapse.frontend import load_frontend
 from synapse.frontend.channelnet import ChannelNet
-from synapse.frontend.encoders import EncoderConfig, FrozenEncoder
+from synapse.frontend.encoders import EncoderConfig
+from synapse.frontend.networks import NetworkEncoder
 from synapse.frontend.settings import FrontendSettings
 from synapse.frontend.train import train_frontend
 from synapse.recordings.imagenet_eeg import CLASSES
@@ -50,7 +51,7 @@ def test_the_frozen_encoder_gives_the_modules_latents_at_any_size(shape):
     latents = model(eeg)[0].detach().numpy()
     trials = [Trial(eeg=signal) for signal in eeg.numpy()]
     signal = Signal(*shape, normalised=False).measured_on(trials)
-    encoded = FrozenEncoder(model, EncoderConfig("channelnet", 512, []), signal).encode(trials)
+    encoded = NetworkEncoder(model, EncoderConfig("channelnet", 512, []), signal).encode(trials)
     error = np.linalg.norm([trial.latent for trial in encoded] - latents)
     assert error < 1e-3 * np.linalg.norm(latents[0] - latents[1])
 

@@ -12,9 +12,10 @@ from PIL import Image
 from synapse.errors import InputError, SynapseError
 from synapse.frontend import load_frontend
 from synapse.frontend.alignment import alignment_targets
-from synapse.frontend.refiner import choose_words, word_loss
+from synapse.frontend.refiner import word_loss
 from synapse.frontend.splits import split_trials
 from synapse.frontend.train import train_frontend
+from synapse.frontend.words import choose_words
 from synapse.learning.embeddings import embed_texts
 from synapse.trial_files import write_trials
 from synapse.trials import Trial

@@ -17,8 +17,9 @@ TRAINING = {
     "encoder": Annotated[
         str | None,
         Option(
-            help="eegnet, channelnet, module:Class, or the folder of a Thought2Text checkpoint, "
-            "which stays frozen. [default: eegnet]"
+            help="templates, eegnet, channelnet, module:Class, or the folder of a Thought2Text "
+            "checkpoint, which stays frozen. [default: auto: templates for a few classes, unless "
+            "a flag of networks such as --epochs is given, and else eegnet]"
         ),
     ],
     "loss": Annotated[

@@ -1,6 +1,5 @@
 """Cross-validation: every trial is decoded by a front end and an index that never saw it."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -54,8 +53,12 @@ def crossvalidate(
         preparation: How the trials were cut from recordings, to be stored in each front end.
         evaluator: What to score.
 
+    Returns:
+        The scores of all trials together, beside their controls, as `evaluate` gives them.
+
     Raises:
         InputError: The trials cannot be split that way, or `folder` holds other work.
+        StoreError: No graph has been ingested, or what `folder` holds is damaged.
     """
     with needs_extra("frontend"):
         from synapse.frontend.settings import FrontendSettings
