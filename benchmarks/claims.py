@@ -161,7 +161,7 @@ def properties(pipeline: Pipeline, judge: Judge) -> None:
                 directions=["out"],
                 any_relation=False,
                 limit=100,
-                relations=["atlocation", "hasproperty", "usedfor"],
+                relations=["AtLocation", "HasProperty", "UsedFor"],
                 min_weight=1.0,
             )
         )
