@@ -126,7 +126,16 @@ class ExemplarIndex:
     def search(
         self, trials: Sequence[Trial], count: int, neighbours: int = NEIGHBOURS
     ) -> list[Found]:
-        """As `lookup`, but the same search also gives `consensus` its `neighbours` nearest rows."""
+        """Do as `lookup` does, and find the `consensus` decoder's neighbours in the same search.
+
+        Args:
+            trials: As for `lookup`.
+            count: As for `lookup`.
+            neighbours: How many of the nearest rows of the catalog to keep.
+
+        Returns:
+            For each trial, its exemplars and its neighbours.
+        """
         while True:
             catalog = self.catalog() or NOTHING_INDEXED
             try:
