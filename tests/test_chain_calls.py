@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import threading
+import time
 import traceback
 from collections import Counter
 
@@ -20,6 +21,7 @@ from pydantic import BaseModel, SecretStr
 import synapse
 from llm_stub import KEY, caption_for
 from support import pass_time, wait_until
+from synapse.decoders.llm import calls
 from synapse.exemplars import ExemplarIndex
 from synapse.stages import STAGES
 
@@ -334,6 +336,16 @@ def test_ctrl_c_ends_the_requests_of_a_batch(stub):
     signal.signal(signal.SIGINT, before)
     wait_until(lambda: stub.requests[0].hung_up)
     assert len(stub.requests) == 1
+
+
+def test_a_deadline_that_comes_with_a_piece_still_ends_the_stream(stub):
+    stub.fault = lambda request: "drip"
+    chain = synapse.caption_chain("openai:stub", llm_timeout=1)
+    with pytest.raises(synapse.SynapseError, match="No reply in time"):
+        for count, _ in enumerate(chain.stream(WORDS)):
+            if count == 0:  # as on a busy machine, the calls stand still until the time is up
+                calls._loop(os.getpid()).call_soon_threadsafe(time.sleep, 1)
+            assert count < 100
 
 
 def test_a_stream_is_retried_only_before_its_first_piece(stub):

@@ -97,6 +97,7 @@ def test_coverage_by_the_index_does_not_give_the_answer_away(decoder):
     assert "boat" in decoder.caption(Evidence(kept=["boat", "piano"], **own))
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(
     own=st.sampled_from(TRIALS),

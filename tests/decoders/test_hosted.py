@@ -59,6 +59,7 @@ def test_the_chat_model_has_every_runnable_form(hosted):
     assert asyncio.run(model.ainvoke("d")).text == caption_for("d")
 
 
+@pytest.mark.slow
 def test_passing_faults_are_retried_and_no_answer_changes_hands(hosted, stub):
     faults = [*PASSING_FAULTS, "fine"]
     if hosted.startswith("google"):
@@ -171,6 +172,7 @@ def test_a_queue_at_the_server_does_not_count_against_the_deadline(stub):
     assert [replies[at]["caption"] for at in range(8)] == list(map(caption_for, numbered(8)))
 
 
+@pytest.mark.slow
 def test_a_busy_server_cannot_put_off_the_deadline_for_ever(stub):
     stub.fault = lambda request: "drip" if request.prompt == "slow" else None
     decoder = decoder_for("openai:stub", timeout=2, retries=0, concurrency=3)

@@ -57,6 +57,7 @@ ROWS = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(rows=st.lists(ROWS, min_size=1, max_size=60), count=st.integers(0, 6))
 def test_lookup_is_equation_5(open_index, rows, count):
@@ -100,6 +101,7 @@ def test_ties_and_guard_reach_past_the_shortlist(index):
     assert ids(index, latent=[1, 0], stimulus="own") == ["b000", "b001"]
 
 
+@pytest.mark.slow
 def test_batching_changes_nothing(index):
     random = np.random.default_rng(0)
     trials = [trial(f"t{n}", random.normal(size=96)) for n in range(150)]

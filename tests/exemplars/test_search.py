@@ -62,6 +62,7 @@ def searches(monkeypatch):
     return sent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SIMULATED)
 @pytest.mark.slow
 def test_the_default_search_is_exact(embedded, kind):
@@ -85,6 +86,7 @@ def test_it_is_exact_on_real_latents(embedded, data):
     assert_exact(embedded, trials[:200])
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_batch_order_and_back_end_change_nothing(embedded, qdrant):
     trials = as_trials(noise(1220))

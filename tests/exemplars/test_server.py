@@ -109,6 +109,7 @@ def test_a_server_that_would_drop_metadata_is_refused_before_any_write(qdrant, r
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_the_largest_latents_stay_within_the_limit_on_a_request(remote):
     latents = np.random.default_rng(0).normal(size=(26, 65_536))  # 36 MB as JSON
     trials = [Trial(f"t{n}", latent=v, reference=f"{n}.") for n, v in enumerate(latents)]

@@ -86,6 +86,7 @@ graphs = st.dictionaries(
 trials = st.lists(st.lists(names, min_size=1, max_size=15), min_size=1, max_size=5)
 
 
+@pytest.mark.slow
 @settings(max_examples=30, suppress_health_check=list(HealthCheck))
 @given(graphs, trials, st.integers(0, 6), st.sampled_from([0, 1, 1.5]), st.integers(0, 8))
 def test_engine_agrees_with_the_equations(pipeline, edges, lists, m, min_weight, max_facts):
@@ -119,6 +120,7 @@ def test_a_batch_that_takes_several_queries_keeps_its_order(pipeline, monkeypatc
     assert list(answers(pipeline.replace(method="paper"), lists)) == expected
 
 
+@pytest.mark.slow
 def test_readers_see_the_old_graph_or_the_new_during_ingests(pipeline):
     words = [f"w{i}" for i in range(12)]
     whole = [equations(ring(step), words, 5, 1, 5)["degree"] for step in (1, 3)]

@@ -75,6 +75,7 @@ def test_a_wrong_password_is_named_and_not_shown(empty_neo4j, monkeypatch, cli):
     assert error.count("\n") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("listening", [False, True], ids=["closed", "silent"])
 def test_a_server_that_is_down_is_an_error_even_with_an_embedded_graph(
     sample, cli, monkeypatch, listening

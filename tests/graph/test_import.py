@@ -22,7 +22,9 @@ def loads(pipeline):
     return [source.load for source in pipeline.graph.sources().values()]
 
 
-def test_the_offline_import_equals_an_ingest_and_overwrites_nothing(cli, tmp_path, monkeypatch):
+def test_the_offline_import_equals_an_ingest_and_overwrites_nothing(
+    heavy, cli, tmp_path, monkeypatch
+):
     if reason := missing_tool():
         unavailable(reason)
     (tmp_path / "edges.tsv").write_text(EDGES, encoding="utf-8")

@@ -210,6 +210,7 @@ def test_a_failing_llm_loses_no_caption(sample, serve, stub):
     assert (failed.status_code, KEY in failed.text) == (502, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["/v1/decode", "/v1/explain"])
 @pytest.mark.parametrize("fault", ["drip", "500"])
 def test_a_client_that_hangs_up_stops_the_spending(sample, serve, stub, route, fault):

@@ -82,6 +82,7 @@ CASES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("provider", "fault", "times", "requests", "succeeds"), CASES)
 def test_under_faults(outcomes, stub, provider, fault, times, requests, succeeds):
     stub.fault = lambda request: fault if request.attempt <= times else None

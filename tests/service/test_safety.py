@@ -110,6 +110,7 @@ def test_limits(sample, serve):
     unsent.close()
 
 
+@pytest.mark.slow
 def test_generated_requests_get_documented_answers(sample, serve):
     client = serve()
     schema = schemathesis.openapi.from_url(str(client.base_url.join("/openapi.json")))

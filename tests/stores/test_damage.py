@@ -29,6 +29,8 @@ def cut_short(path):
 
 harms = pytest.mark.parametrize("harm", [zeroed, cut_short, Path.unlink])
 
+pytestmark = pytest.mark.slow  # each test builds stores several times
+
 
 @pytest.fixture
 def graph(sample, cli, home):

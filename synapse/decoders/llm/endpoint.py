@@ -86,7 +86,13 @@ class Endpoint:
         async def awaiting() -> Any:
             if not on_piece:
                 return await model.ainvoke(prompt, config)
-            return _joined([on_piece(piece) async for piece in model.astream(prompt, config)])
+            pieces = []
+            async for piece in model.astream(prompt, config):
+                # Python 3.11's wait_for, in OpenAI's model, drops a cancel that meets a piece.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError
+                pieces.append(on_piece(piece))
+            return _joined(pieces)
 
         def blocking() -> Any:
             if not on_piece:
