@@ -1,73 +1,137 @@
 """Face against house from a four-channel Muse headset, leaving one whole recording out."""
 
 import argparse
+import logging
+import os
+import shutil
+import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.harness import DATA
-from synapse.frontend import load_frontend
-from synapse.frontend.train import train_frontend
+from benchmarks.harness import DATA, SYNAPSE, process_seconds, scratch_home
 from synapse.recordings.reader import read_recordings
 from synapse.recordings.settings import RecordingSettings
-from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 
-EVENTS = Path(__file__).parents[1] / "examples/face_house_events.csv"
+ROOT = Path(__file__).resolve().parents[1]
+EVENTS = ROOT / "examples/face_house_events.csv"
 
 
-def front_end(train: list[Trial], test: list[Trial]) -> list[float]:
-    """The probability of a face, from a front end trained with the default settings."""
+def front_end(train: list[Trial], test: list[Trial], **settings: object) -> list[float]:
+    """The probability of a face, from a front end that `synapse train` would give."""
+    from synapse.frontend import load_frontend
+    from synapse.frontend.settings import FrontendSettings
+    from synapse.frontend.train import train_frontend
+
     with tempfile.TemporaryDirectory() as folder:
-        train_frontend(train, folder)
+        train_frontend(train, folder, FrontendSettings.load(**settings))
         decoded = load_frontend(folder).apply(test)
     return [t.label_confidence if t.label == "face" else 1 - t.label_confidence for t in decoded]
 
 
-def shuffled(train: list[Trial], test: list[Trial]) -> list[float]:
-    others = np.random.default_rng(len(train)).permutation(len(train))
-    return front_end(
-        [replace(t, eeg=train[o].eeg) for t, o in zip(train, others, strict=True)], test
+def shuffled(train: list[Trial], test: list[Trial], seed: int) -> list[float]:
+    others = np.random.default_rng([seed, *test[0].id.encode()]).permutation(len(train))
+    mixed = [replace(t, eeg=train[o].eeg) for t, o in zip(train, others, strict=True)]
+    return front_end(mixed, test, seed=seed)
+
+
+def noise(train: list[Trial], test: list[Trial], seed: int) -> list[float]:
+    random = np.random.default_rng([seed, *test[0].id.encode()])
+    parts = (
+        [replace(t, eeg=10 * random.standard_normal(t.eeg.shape, np.float32)) for t in part]
+        for part in (train, test)
     )
+    return front_end(*parts, seed=seed)
 
 
-def lda(train: list[Trial], test: list[Trial]) -> np.ndarray:
-    """Shrinkage LDA on the very input that the encoder gets."""
-    signal = Signal.of(train[0]).measured_on(train)
-    known, unknown = (signal.batch(part).reshape(len(part), -1) for part in (train, test))
-    model = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+def pyriemann(train: list[Trial], test: list[Trial], seed: int) -> np.ndarray:
+    """ERP covariances, tangent space and logistic regression."""
+    from pyriemann.estimation import ERPCovariances
+    from pyriemann.tangentspace import TangentSpace
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
+    known, unknown = (np.array([t.eeg for t in part], float) for part in (train, test))
+    model = make_pipeline(ERPCovariances(estimator="oas"), TangentSpace(), LogisticRegression())
     return model.fit(known, faces(train)).decision_function(unknown)
+
+
+METHODS = {
+    "default": front_end,
+    "pyriemann": pyriemann,
+    "shuffled": shuffled,
+    "noise": noise,
+    "eegnet": partial(front_end, encoder="eegnet"),
+}
 
 
 def faces(trials: list[Trial]) -> list[bool]:
     return [trial.true_label == "face" for trial in trials]
 
 
+def accuracy(subject: str, methods: list[str], seeds: int) -> None:
+    settings = RecordingSettings.load(events=EVENTS, subjects=subject)
+    trials, _ = read_recordings([DATA / "muse_n170"], settings)
+    logging.getLogger("synapse").setLevel(logging.WARNING)
+    folds = [
+        ([t for t in trials if t.recording != name], [t for t in trials if t.recording == name])
+        for name in sorted({trial.recording for trial in trials})
+    ]
+    print(f"{'AUC':10}seed  mean   first half, second half, and each held-out recording")
+    for name in methods:
+        for seed in range(1 if name == "pyriemann" else seeds):
+            scores = [roc_auc_score(faces(f[1]), METHODS[name](*f, seed=seed)) for f in folds]
+            row = [np.mean(scores), *map(np.mean, np.array_split(scores, 2)), *scores]
+            print(f"{name:10}{seed:<6}" + "  ".join(f"{s:.3f}" for s in row), flush=True)
+
+
+def speed() -> None:
+    """Whole processes, from reading the recordings on."""
+    os.environ |= {"SYNAPSE_TEST_DATA": str(DATA)}
+    os.environ["PYTHONPATH"] = os.pathsep.join([*sys.path, str(ROOT)])
+    *known, new = sorted((DATA / "muse_n170").glob("subject1*"))
+    Path("known").mkdir()
+    for file in known:
+        shutil.copy(file, "known")
+
+    def measure(title: str, command: list[object], rounds: int = 3) -> None:
+        times = []
+        for _ in range(rounds):
+            for file in Path().glob("run.*"):  # a finished run would only be read
+                file.unlink()
+            before = sum(os.times()[2:4])
+            wall = process_seconds(command)
+            times.append((sum(os.times()[2:4]) - before, wall))
+        print("{:32}{:6.1f} s of CPU {:6.1f} s".format(title, *np.min(times, axis=0)), flush=True)
+
+    process_seconds([*SYNAPSE, "ingest", ROOT / "synapse/sample/edges.csv"])
+    baseline = [sys.executable, "-m", "benchmarks.muse", "--methods", "pyriemann"]
+    measure("pyRiemann, six folds", baseline)
+    for encoder, rounds in {"auto": 3, "eegnet": 1}.items():
+        train = ["train", "known", "--events", EVENTS, "--encoder", encoder, "-o", encoder]
+        measure(f"train --encoder {encoder}", [*SYNAPSE, *train, "--overwrite"], rounds)
+        process_seconds([*SYNAPSE, "index", "known", "--frontend", encoder, "--replace"])
+        decode = ["decode", new, "--frontend", encoder, "-o", "run.jsonl"]
+        measure("  decode one recording", [*SYNAPSE, *decode])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--subject", default="1")
-    settings = RecordingSettings.load(events=EVENTS, subjects=parser.parse_args().subject)
-    trials, _ = read_recordings([DATA / "muse_n170"], settings)
-    recordings = sorted({trial.extra["recording"] for trial in trials})
-
-    print(f"{'AUC':18}{'mean':7}each held-out recording")
-    for name, method in {
-        "front end": front_end,
-        "shrinkage LDA": lda,
-        "shuffled labels": shuffled,
-    }.items():
-        scores = []
-        for recording in recordings:
-            train = [trial for trial in trials if trial.extra["recording"] != recording]
-            test = [trial for trial in trials if trial.extra["recording"] == recording]
-            scores.append(roc_auc_score(faces(test), method(train, test)))
-        print(
-            f"{name:18}{np.mean(scores):<7.3f}" + " ".join(f"{s:.3f}" for s in scores), flush=True
-        )
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS][:4])
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--speed", action="store_true", help="time the commands instead")
+    given = parser.parse_args()
+    with scratch_home():
+        if given.speed:
+            speed()
+        else:
+            accuracy(given.subject, given.methods, given.seeds)
 
 
 if __name__ == "__main__":

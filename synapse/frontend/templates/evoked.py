@@ -21,7 +21,7 @@ from synapse.frontend.templates.algebra import (
 
 _MOST_SOURCES = 8
 _MOST_COSINES = 128
-_MOST_HERTZ = 32.0
+_MOST_HERTZ = 40.0
 _WINDOWS = 16
 _JITTER_SECONDS = 0.008  # the deviation of a response's latency, the marker's included
 _DELAYS = np.arange(-3, 4)  # in those deviations
@@ -110,7 +110,7 @@ def _atoms(temporal: np.ndarray) -> np.ndarray:
     places = np.linspace(0, _WINDOWS - 1, n_times) - np.arange(_WINDOWS)[:, None]
     windowing = temporal * np.exp(-(places[:, None] ** 2) / 2) @ temporal.T
     bands = [windowing[..., a:b] for a, b in pairwise([0, count // 4, count // 2, count]) if a < b]
-    return np.concatenate([band @ band.swapaxes(1, 2) for band in bands]) / np.sqrt(np.pi)
+    return np.concatenate([band @ band.swapaxes(1, 2) / np.sqrt(np.pi) for band in bands])
 
 
 def _wiener(means: np.ndarray, noise: np.ndarray, atoms: np.ndarray) -> np.ndarray:

@@ -16,6 +16,8 @@ _FOLDS = 4
 _LEAST_WEIGHT = 0.02  # so that trials are ranked even where the classes cannot be told apart
 _MOST_WEIGHT = 1.5  # else trials that are all told apart would make it infinite
 _LEAST_GAIN = 3.0  # nats, which noise reaches less than once in a hundred times
+_USUAL_EDGE_HERTZ = 35.0
+_STRAY_POWER = 1e-3
 _DETAILS = 32
 _DETAIL_LENGTH = 0.1
 
@@ -61,7 +63,7 @@ class Templates:
         """`classes` (trials,) are numbers from 0, each of which occurs `FEWEST_TRIALS` times."""
         from threadpoolctl import threadpool_limits
 
-        sfreq = signal.sfreq or 128.0
+        sfreq = signal.sfreq or _likely_rate(signal)
         # The matrices are so small that threads would only wait for each other.
         with threadpool_limits(1):
             eeg, scaled = signal.batch(trials), _scaled(trials, signal)
@@ -109,6 +111,13 @@ class Templates:
         details = series.reshape(len(trials), -1)[:, :_DETAILS]
         details *= _DETAIL_LENGTH / np.linalg.norm(details, axis=1, keepdims=True).clip(1e-30)
         return np.hstack([shares, details]).astype(np.float32), shares
+
+
+def _likely_rate(signal: Signal) -> float:
+    """Where no rate is given, the one at which the signal's power would end as most EEG's does."""
+    shares = np.array(signal.power_shares)
+    empty = (np.cumsum(shares[::-1]) < _STRAY_POWER).sum()
+    return float(_USUAL_EDGE_HERTZ * signal.n_times / max(1, signal.n_times // 2 - empty))
 
 
 def _scaled(trials: Sequence[Trial], signal: Signal) -> np.ndarray:

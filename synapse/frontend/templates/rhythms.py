@@ -16,6 +16,7 @@ from synapse.frontend.templates.algebra import (
 
 _BAND_HERTZ = 8.0, 30.0
 _MOST_SOURCES = 32
+_SHRINKAGE = 0.9  # there may be more features than trials
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Tangents:
 
 @dataclass(frozen=True)
 class Discriminant:
-    """Linear discriminant analysis, with the covariance shrunk half way to a sphere."""
+    """Linear discriminant analysis, with the covariance shrunk towards a sphere."""
 
     weights: np.ndarray  # (features, classes)
     offsets: np.ndarray  # (classes,)
@@ -56,7 +57,8 @@ class Discriminant:
         means = np.array([features[classes == number].mean(0) for number in np.unique(classes)])
         noise = features - means[classes]
         sphere = (noise.var() + 1e-9) * np.eye(noise.shape[1])
-        weights = np.linalg.solve((noise.T @ noise / len(noise) + sphere) / 2, means.T)
+        covariance = (1 - _SHRINKAGE) * noise.T @ noise / len(noise) + _SHRINKAGE * sphere
+        weights = np.linalg.solve(covariance, means.T)
         return cls(weights, -(means.T * weights).sum(0) / 2)
 
     def logits(self, features: np.ndarray) -> np.ndarray:
