@@ -15,7 +15,13 @@ from synapse import sample as sample_files
 from synapse.cli import main
 from synapse_graph.neo4j.local import LocalNeo4j, missing_tool
 
-pytest_plugins = ["fixtures.frontends", "fixtures.indexes", "fixtures.wordnet", "fixtures.lanes"]
+pytest_plugins = [
+    "fixtures.frontends",
+    "fixtures.indexes",
+    "fixtures.wordnet",
+    "fixtures.claimed_run",
+    "fixtures.lanes",
+]
 
 hypothesis.settings.register_profile(
     "seeded",
