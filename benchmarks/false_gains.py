@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 
 from synapse.evaluation.evaluator import Evaluator
+from synapse.evaluation.gains import Gain
 from synapse.evaluation.metrics.families import EvaluationSettings
-from synapse.evaluation.report.tables import Gain, run_tables
+from synapse.evaluation.report.tables import run_tables
 
 THINGS = """face house dog piano pizza train camera horse guitar canoe banana chair clock tiger kite
     lamp apple truck violin goose""".split()  # noqa: SIM905
 LOOKS = ["small", "red", "wooden", "shiny", "old"]
 PLACES = ["on a table", "in a park", "near a wall", "in the snow", "beside a quiet road"]
 SKILL = 0.4
-TABLES = ["Captions", "Labels", "Keywords", "By subject", "By class"]
+TABLES = ["Captions", "Retrieval", "Labels", "Keywords", "By subject", "By class"]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from synapse.claims.files import save_calibration
     from synapse.evaluation import evaluate
     from synapse.evaluation.ablation import ablate
+    from synapse.evaluation.comparison import compare
     from synapse.evaluation.crossvalidation import crossvalidate
     from synapse.pipeline import Pipeline
     from synapse.runs import read_run
@@ -28,6 +29,7 @@ __all__ = [
     "ablate",
     "calibrate",
     "caption_chain",
+    "compare",
     "crossvalidate",
     "evaluate",
     "read_run",
@@ -44,6 +46,7 @@ _MODULES = {
     "ablate": "evaluation.ablation",
     "calibrate": "claims.calibrating",
     "caption_chain": "chain",
+    "compare": "evaluation.comparison",
     "crossvalidate": "evaluation.crossvalidation",
     "evaluate": "evaluation",
     "read_run": "runs",

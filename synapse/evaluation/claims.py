@@ -10,14 +10,14 @@ from synapse.claims.reliability import calibration_error, reliability
 from synapse.errors import InputError
 from synapse.evaluation.metrics.families import Scorer
 from synapse.evaluation.rows import Row, Run
-from synapse.evaluation.scoring import RUN, Scores, score_outputs
+from synapse.evaluation.scoring import RUN, Columns, score_outputs
 from synapse_graph.names import concept_name
 
 WORD_ONLY = "word_only"
 _CURVE_POINTS = 20
 
 
-def score_claims(run: Run, seed: int) -> tuple[Scores, dict[str, Any]]:
+def score_claims(run: Run, seed: int) -> tuple[Columns, dict[str, Any]]:
     """Per-trial scores beside both controls, and what only the whole run can show."""
     rows = run.rows
     judged = {i: row for i, row in enumerate(rows) if row.claim and row.true_label}
@@ -39,8 +39,9 @@ def score_claims(run: Run, seed: int) -> tuple[Scores, dict[str, Any]]:
         words[i] = row.claim.word, log2(max(row.claim.candidates, 1))
     made = {i: concept for i, (concept, _) in own.items() if concept}
     truth = Scorer(["claim_true"], lambda pairs: [(is_true(*pair),) for pair in pairs], str)
-    scores = {("claimed", RUN): np.full(len(rows), np.nan)}
-    scores["claimed", RUN][list(own)] = [100.0 * (i in made) for i in own]
+    claimed = np.full(len(rows), np.nan)
+    claimed[list(own)] = [100.0 * (i in made) for i in own]
+    scores: Columns = {("claimed", RUN): claimed}
     scores |= score_outputs(rows, truth, {RUN: made}, truths, seed)
     outputs = {RUN: own, WORD_ONLY: words}
     scores |= score_outputs(rows, Scorer(["claim_bits"], bits, tuple), outputs, truths, seed)

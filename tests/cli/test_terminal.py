@@ -9,7 +9,7 @@ import pytest
 
 from synapse.cli.streams import guarded_streams
 from synapse.errors import InputError
-from synapse.evaluation.report.tables import Table
+from synapse.evaluation.report.cells import Table
 from synapse.evaluation.report.terminal import print_tables
 from synapse.trial_files import read_trials
 from synapse_common.progress import progress

@@ -135,7 +135,7 @@ def test_mistakes_are_refused_before_any_call(cli, stub, trials, save):
 
     assert "Choose from full, no_keywords" in refusal(trials, "--variants", "no_brain")
     assert "true_label" in refusal(save([{"keywords": ["dog"]}]))
-    assert "Unknown metric" in refusal(trials, "--metrics", "cider")
+    assert "Unknown metric" in refusal(trials, "--metrics", "spice")
     assert not stub.requests
 
 

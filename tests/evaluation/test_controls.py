@@ -9,7 +9,8 @@ from benchmarks.false_gains import DESIGNS, TABLES, measure
 from synapse.evaluation import bootstrap_mean, evaluate
 from synapse.evaluation.controls.no_signal import no_signal_captions
 from synapse.evaluation.controls.shuffling import shuffled_donors
-from synapse.evaluation.report.tables import Gain, run_tables
+from synapse.evaluation.gains import Gain
+from synapse.evaluation.report.tables import run_tables
 from synapse.evaluation.rows import Run
 from synapse.evaluation.statistics.intervals import Design, student_quantile
 from synapse.runs import read_run
@@ -169,7 +170,7 @@ def test_a_score_its_controls_and_its_gains_cover_the_same_trials(records):
         for metric, entry in control.items():
             assert entry["trials"] == summary["trials_scored"][metric]
             assert entry["score"] + entry["gain"] == pytest.approx(summary["metrics"][metric])
-    assert run_tables(summary)[0].rows[0][:2] == ["ROUGE-1", 12]
+    assert run_tables(summary)[0].rows[0][:2] == ["Content word F1", 12]
 
 
 def test_auc_is_scikit_learns_within_each_recording():

@@ -111,7 +111,7 @@ def test_pruning_is_set_beside_truncation_trial_by_trial():
             "dropped": ["cat", "car", "sky"],
         },
     ]
-    summary = evaluate([record | truth for record in run]).summary
+    summary = evaluate([record | truth for record in run], metrics="keywords").summary
     scores = {
         name: [entry["score"] for entry in control.values()]
         for name, control in summary["controls"].items()
@@ -167,7 +167,8 @@ def test_runs_of_other_trials_are_not_compared(records):
 def test_a_run_saved_from_a_spreadsheet_scores_the_same(records):
     table = pd.DataFrame(records).rename(columns=lambda name: name.replace("_", " ").title())
     table.to_csv("run.csv", sep=";", index=False, encoding="utf-8-sig", lineterminator="\r\n")
-    assert evaluate("run.csv").summary | {"run": ""} == evaluate(records).summary | {"run": ""}
+    unnamed = {"run": "", "conclusion": ""}
+    assert evaluate("run.csv").summary | unnamed == evaluate(records).summary | unnamed
 
 
 @pytest.mark.parametrize(
@@ -176,11 +177,11 @@ def test_a_run_saved_from_a_spreadsheet_scores_the_same(records):
         ([{"caption": "A dog."}], [], "no trial has a reference"),
         ([{"reference": "A dog."}], [], "no trial has a caption"),
         ([{"reference": "A dog.", "error": "No quota."}], [], "every trial failed"),
-        ([{"reference": ["A dog."], "caption": "A dog."}], [], "line 1: reference"),
+        ([{"reference": {"text": "A dog."}, "caption": "A dog."}], [], "line 1: reference"),
         ([{"reference": "A dog.", "caption": "dog " * 30_000}], [], "limit is 100,000"),
-        ([], ["--metrics", "cider"], "Unknown metric cider"),
+        ([], ["--metrics", "spice"], "Unknown metric spice"),
         ([], ["--metrics", "judge"], "--judge provider:model"),
-        ([], ["--protocol", "mine"], "'standard' or 'published'"),
+        ([], ["--protocol", "mine"], "'standard', 'published' or 'coco'"),
     ],
 )
 def test_bad_input_gets_one_line(cli, save, run, options, message):

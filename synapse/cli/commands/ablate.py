@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from synapse.cli.commands import decode
-from synapse.cli.commands.evaluate import SCORING
+from synapse.cli.commands.evaluate import SCORING, PictureFolder
 from synapse.cli.options import DECODING, Json, with_flags, with_settings
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def ablate(
             "sense, noise, m0, m3, m5. [default: all that apply]"
         ),
     ] = None,
+    pictures: PictureFolder = None,
     overwrite: decode.Overwrite = False,
     temperature: decode.Temperature = None,
     max_tokens: decode.MaxTokens = None,
@@ -43,12 +44,13 @@ def ablate(
     from synapse.evaluation.metrics.families import EvaluationSettings
     from synapse.evaluation.report import ablation as report
     from synapse.evaluation.report.export import to_json
+    from synapse.evaluation.report.pictures import Pictures
     from synapse.evaluation.report.terminal import print_tables
     from synapse.pipeline import Pipeline
     from synapse.runs.writing import describe_tokens
     from synapse_common.outputs import ReportFolder, protect_inputs
 
-    evaluation = EvaluationSettings.load(**scoring)
+    evaluation, stimuli = EvaluationSettings.load(**scoring), Pictures(pictures)
     pipeline = Pipeline(settings).replace(
         llm_temperature=temperature,
         llm_max_tokens=max_tokens,
@@ -68,11 +70,11 @@ def ablate(
             evaluator=Evaluator(evaluation, LLMSettings.load(**pipeline.llm)),
             overwrite=overwrite,
         )
-    report.write_report(ablation, folder)
+    report.write_report(ablation, folder, stimuli)
     summary = ablation.summary
     if as_json:
         print(to_json(summary))
     else:
-        tables = report.ablation_tables(summary)
-        print_tables(report.ablation_headline(summary), tables, summary["method"])
+        headline, tables = report.ablation_headline(summary), report.ablation_tables(summary)
+        print_tables(headline, tables, summary["method"], summary["conclusion"])
     print(f"Wrote {output / 'report.html'}.{describe_tokens(summary['tokens'])}", file=sys.stderr)

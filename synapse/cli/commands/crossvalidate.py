@@ -85,5 +85,6 @@ def crossvalidate(
     if as_json:
         print(to_json(summary))
     else:
-        print_tables(headline(summary), run_tables(summary), summary["method"])
+        tables = run_tables(summary)
+        print_tables(headline(summary), tables, summary["method"], summary["conclusion"])
     print(f"Wrote {output / crossvalidation.RUN} and {output / 'report.html'}.", file=sys.stderr)

@@ -13,13 +13,16 @@ SCORING = {
     "metrics": Annotated[
         str | None,
         Option(
-            help="Any of claims, rouge, bleu, content, labels, keywords, meteor, bertscore; "
-            "or all. [default: the first six]"
+            help="Any of claims, content, rouge, bleu, retrieval, labels, keywords, cider, meteor, "
+            "bertscore; or all. [default: the first seven, and cider under --protocol coco]"
         ),
     ],
     "protocol": Annotated[
         str | None,
-        Option(help="standard, or published to set figures beside a paper's. [default: standard]"),
+        Option(
+            help="standard; published, for Thought2Text's figures; or coco, for corpus BLEU, "
+            "ROUGE-L and CIDEr. [default: standard]"
+        ),
     ],
     "judge": Annotated[
         str | None,
@@ -34,21 +37,34 @@ SCORING = {
         Option("--closed-set", help="Score a run even though the index held its very references."),
     ],
 }
+References = Annotated[
+    Path | None,
+    Option(help="COCO's annotations, or a map or table of captions by id or stimulus."),
+]
+PictureFolder = Annotated[
+    Path | None, Option(help="A folder of the stimuli, to show beside the captions in the report.")
+]
+OverwriteReport = Annotated[
+    bool, Option("--overwrite", help="Replace another kind of report, such as an ablation's.")
+]
 
 
 @with_flags("scoring", SCORING)
 def evaluate(
     scoring: dict[str, Any],
-    run: Annotated[Path, Argument(help="Output of `synapse decode` or `denoise --json`.")],
+    run: Annotated[
+        Path,
+        Argument(help="From `synapse decode`, or COCO's results, or a map from id to caption."),
+    ],
     against: Annotated[
         Path | None, Option(help="A second run to compare with, pair by pair.")
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A folder for the HTML report, JSON and CSV.")
     ] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace another kind of report, such as an ablation's.")
-    ] = False,
+    references: References = None,
+    pictures: PictureFolder = None,
+    overwrite: OverwriteReport = False,
     concurrency: Concurrency = None,
     rate_limit: RateLimit = None,
     as_json: Json = False,
@@ -58,24 +74,26 @@ def evaluate(
     from synapse.evaluation.evaluator import Evaluator
     from synapse.evaluation.metrics.families import EvaluationSettings
     from synapse.evaluation.report.export import to_json
+    from synapse.evaluation.report.pictures import Pictures
     from synapse.evaluation.report.tables import headline, run_tables
     from synapse_common.outputs import ReportFolder
 
     settings = EvaluationSettings.load(**scoring)
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
-    inputs = run, against
+    inputs, stimuli = (run, against, references), Pictures(pictures)
     folder = output and ReportFolder(output, "evaluation", overwrite=overwrite, inputs=inputs)
     with report_interrupt():
-        evaluation = Evaluator(settings, llm).evaluate(run, against)
+        evaluation = Evaluator(settings, llm).evaluate(run, against, references)
     summary = evaluation.summary
     if folder:
         from synapse.evaluation.report.page import write_report
 
-        write_report(evaluation, folder)
+        write_report(evaluation, folder, stimuli)
         print(f"Wrote {folder.path / 'report.html'}, with JSON and CSV beside it.", file=sys.stderr)
     if as_json:
         print(to_json(summary))
     else:
         from synapse.evaluation.report.terminal import print_tables
 
-        print_tables(f"{run}: {headline(summary)}", run_tables(summary), summary["method"])
+        tables = run_tables(summary)
+        print_tables(headline(summary), tables, summary["method"], summary["conclusion"])

@@ -1,21 +1,22 @@
 """Decoding one set of trials under several variants, and comparing each with the full pipeline."""
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypedDict, cast
 
 from synapse.decoders import CONSENSUS
 from synapse.decoders.base import Decoder, Request
 from synapse.decoders.llm.replies import total_tokens
 from synapse.errors import InputError
 from synapse.evaluation.ablation.variants import FULL, NOISE, Variant, choose, variants_of
+from synapse.evaluation.conclusion import conclude_ablation
 from synapse.evaluation.controls.noise import noise_trials
 from synapse.evaluation.evaluator import Evaluation, Evaluator
 from synapse.evaluation.leaks import require_held_out
 from synapse.evaluation.metrics.families import EvaluationSettings
 from synapse.evaluation.rows import Run
+from synapse.evaluation.summary import Summary
 from synapse.pipeline import Pipeline
 from synapse.records import Evidence, Exemplar, Record, Reply
 from synapse.runs import RunSummary, decode_to_file, require_own_run
@@ -24,12 +25,34 @@ from synapse.trials.ids import with_ids
 from synapse_common.messages import say
 
 
+class VariantSummary(Summary):
+    """A variant's scores, with its gains over `full` as its `comparison`."""
+
+    description: str
+    changes: dict[str, Any]  # to the settings
+    same_as: str | None  # the variant whose prompts and captions it repeats
+
+
+class AblationSummary(TypedDict):
+    decoder: str
+    conclusion: str
+    protocol: str
+    method: str
+    tokens: dict[str, int]
+    variants: dict[str, VariantSummary]
+
+
 @dataclass(frozen=True)
 class Ablation:
-    """`summary` is what `synapse ablate --json` prints."""
+    """A scored ablation.
+
+    Attributes:
+        full: The scores of the pipeline with nothing turned off.
+        summary: What `synapse ablate --json` prints.
+    """
 
     full: Evaluation
-    summary: dict[str, Any]
+    summary: AblationSummary
 
 
 def ablate(
@@ -42,7 +65,25 @@ def ablate(
     decoder: Decoder | None = None,
     overwrite: bool = False,
 ) -> Ablation:
-    """Decode each variant into ``folder/NAME.jsonl`` and score it. Calling again resumes."""
+    """Decode the trials with each part of the pipeline turned off, and compare with the whole.
+
+    Args:
+        pipeline: Its settings are the variant `full`.
+        trials: Some of which have a `reference` or a `true_label`.
+        folder: Gets ``NAME.jsonl`` for each variant. Calling again resumes.
+        variants: Names such as "no_facts", besides `full`. By default, all that apply.
+        evaluator: What to score. By default, as the environment says.
+        decoder: Takes the place of the one that the settings name.
+        overwrite: Replace runs in `folder` that were made with other trials or settings.
+
+    Returns:
+        Each variant's scores, and its paired gains over `full`.
+
+    Raises:
+        InputError: A variant is unknown, nothing could be scored fairly, or `folder` holds other
+            work.
+        SynapseError: A store or the model cannot be used. What was decoded is kept.
+    """
     folder, given = Path(folder), with_ids([as_trial(trial) for trial in trials])
     if not any(trial.reference or trial.true_label for trial in given):
         raise InputError("No trial has a reference or a true_label, so none could be scored.")
@@ -78,14 +119,16 @@ def ablate(
                 evaluator.require_fair(Run.read(runs[FULL].records, "this ablation"))
 
     full = evaluator.score(Run.read(folder / f"{FULL}.jsonl", FULL)).checked()
+    scored = dict(_compare(chosen, runs, full, evaluator))
     return Ablation(
         full,
         {
             "decoder": decoder.name,
+            "conclusion": conclude_ablation(full.summary, scored),
             "protocol": evaluator.settings.protocol,
             "method": full.summary["method"],
             "tokens": total_tokens({"tokens": run.tokens} for run in runs.values()),
-            "variants": dict(_compare(chosen, runs, full, evaluator)),
+            "variants": scored,
         },
     )
 
@@ -97,27 +140,27 @@ def _encoded(pipeline: Pipeline, trials: list[Trial]) -> list[Trial]:
 
 def _compare(
     variants: Sequence[Variant], runs: dict[str, RunSummary], full: Evaluation, evaluator: Evaluator
-) -> Iterator[tuple[str, dict[str, Any]]]:
+) -> Iterator[tuple[str, VariantSummary]]:
     first_with: dict[object, str] = {}
     for variant in variants:
         records = runs[variant.name].records
         outcome = tuple((record["prompt"], record["caption"]) for record in records)
         same_as = first_with.setdefault(outcome, variant.name)
-        entry: dict[str, Any] = {
-            "description": variant.description,
-            "changes": variant.changes,
-            "same_as": None if same_as == variant.name else same_as,
-        }
-        if variant.name == FULL:
-            yield FULL, entry | full.summary
-        else:
+        summary = full.summary
+        if variant.name != FULL:
             scored = evaluator.score(
                 replace(Run.read(records, variant.name), provenance=full.run.provenance)
             )
-            yield (
-                variant.name,
-                entry | scored.summary | {"comparison": scored.compare(full, len(variants) - 1)},
-            )
+            summary = {**scored.summary, "comparison": scored.compare(full, len(variants) - 1)}
+        yield (
+            variant.name,
+            {
+                "description": variant.description,
+                "changes": variant.changes,
+                "same_as": None if same_as == variant.name else same_as,
+                **summary,
+            },
+        )
 
 
 class _CachedDecoder(Decoder):

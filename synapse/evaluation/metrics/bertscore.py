@@ -9,7 +9,7 @@ import transformers
 from bert_score import utils
 
 from synapse.errors import InputError
-from synapse.evaluation.metrics.overlap import Pair
+from synapse.evaluation.metrics.pairs import Pair
 from synapse_common.progress import progress
 
 _BATCH = 64

@@ -1,40 +1,38 @@
-"""The metrics by name, and what computes them."""
+"""Which metrics are wanted, and what computes them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from synapse.errors import InputError, needs_extra
-from synapse.evaluation.metrics import meaning, overlap
+from synapse.evaluation.metrics import coco, meaning, overlap
+from synapse.evaluation.metrics.names import FAMILIES
+from synapse.evaluation.metrics.pairs import Score, by_best_reference, remembering
 from synapse.evaluation.metrics.protocol import Protocol, first_sentence, prepare_caption
 from synapse.settings import SynapseSettings
 
-FAMILIES: dict[str, dict[str, str]] = {
-    "claims": {
-        "claimed": "With a claim",
-        "claim_true": "Claims true",
-        "claim_bits": "Bits a trial",
-    },
-    "rouge": {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"},
-    "bleu": {"bleu1": "BLEU-1", "bleu4": "BLEU-4"},
-    "meteor": {"meteor": "METEOR"},
-    "bertscore": {"bertscore": "BERTScore"},
-    "content": {"content_f1": "Content word F1", "object_named": "True object named"},
-    "judge": {"fluency": "Judged fluency", "adequacy": "Judged adequacy"},
-    "labels": {"accuracy": "Accuracy", "auc": "AUC"},
-    "keywords": {
-        "true_concept_kept": "True concept kept",
-        "keyword_precision": "Keyword precision",
-        "keyword_recall": "Keyword recall",
-    },
-}
-TITLES = {name: title for family in FAMILIES.values() for name, title in family.items()}
+_USUAL = "claims,content,rouge,bleu,retrieval,labels,keywords"
 
 
 class EvaluationSettings(SynapseSettings):
-    metrics: str = "claims,rouge,bleu,content,labels,keywords"
+    """What to score, and how. Each field may also come from ``SYNAPSE_<FIELD>``.
+
+    Attributes:
+        metrics: Families, with commas between them, or "all". By default those that need no
+            model, with CIDEr only under the COCO protocol.
+        protocol: "standard", "published" or "coco".
+        judge: A ``provider:model`` that rates fluency and adequacy. Its calls are paid.
+        bertscore_model: A Hugging Face model or a folder.
+        bertscore_layer: By default the one that `bert-score` tuned, or else the last.
+        seed: Fixes the shuffle and the folds of the no-signal caption.
+        closed_set: Score a run even though the index held its very references.
+    """
+
+    metrics: str | None = None
     protocol: Protocol = "standard"
     judge: str | None = None
     bertscore_model: str = "roberta-large"
@@ -43,10 +41,16 @@ class EvaluationSettings(SynapseSettings):
     closed_set: bool = False
 
     def families(self) -> list[str]:
-        """The families that `metrics` names. A metric's own name selects its family."""
+        """The families that `metrics` names. A metric's own name selects its family.
+
+        Raises:
+            InputError: A name is unknown, or the judge is named and there is none.
+        """
         known = {n.lower(): family for family, names in FAMILIES.items() for n in (family, *names)}
         chosen = {"judge"} if self.judge else set()
-        for name in self.metrics.lower().replace("-", "").replace(",", " ").split():
+        usual = _USUAL + ",cider" * (self.protocol == "coco")
+        wanted = usual if self.metrics is None else self.metrics
+        for name in wanted.lower().replace("-", "").replace(",", " ").split():
             if name == "all":
                 chosen |= FAMILIES.keys() - {"judge"}
             elif name in known:
@@ -62,34 +66,48 @@ class EvaluationSettings(SynapseSettings):
 
 @dataclass(frozen=True)
 class Scorer:
-    """Gives each (output, truth) pair one score a name, from 0 to 1, or NaN if it cannot."""
+    """Gives each (output, truth) pair one score a name, from 0 to 1, or NaN if it cannot.
+
+    With `shares`, it gives counts instead, from which each of those makes its `Composite`.
+    """
 
     names: Iterable[str]
-    score: Callable[[Sequence[tuple[Any, str]]], Sequence[tuple[float, ...]]]
+    score: Score
     prepare: Callable[[Any], Any] = prepare_caption
-    truth: Literal["reference", "true_label"] = "reference"
+    truth: Literal["references", "true_label"] = "references"
     description: str = ""
     is_costly: bool = False  # it runs a model for each pair
+    shares: Mapping[str, Callable[[np.ndarray], np.ndarray]] | None = None
 
 
 def load_scorers(family: str, settings: EvaluationSettings) -> list[Scorer]:
     """The scorers of a family of caption metrics, other than the judge."""
-    names = FAMILIES[family]
+    names, is_coco = FAMILIES[family], settings.protocol == "coco"
     match family:
+        case "rouge" if is_coco:
+            return [Scorer(["rougeL"], coco.rouge_l, str)]
         case "rouge":
-            return [Scorer(names, overlap.rouge)]
+            return [Scorer(names, by_best_reference(overlap.rouge))]
+        case "bleu" if is_coco:
+            shares = {name: partial(coco.bleu_shares, order=n) for n, name in enumerate(names, 1)}
+            return [Scorer(names, coco.bleu_counts, str, shares=shares)]
         case "bleu":
-            return [Scorer(names, overlap.bleu)]
+            return [Scorer(["bleu1", "bleu4"], remembering(overlap.bleu))]
+        case "cider":
+            description = "CIDEr is CIDEr-D times 100, weighted by the references that are scored."
+            prepare = str if is_coco else prepare_caption
+            return [Scorer(names, coco.cider, prepare, description=description)]
         case "content":
             return [
-                Scorer(["content_f1"], meaning.content_f1, first_sentence),
+                Scorer(["content_f1"], by_best_reference(meaning.content_f1), first_sentence),
                 Scorer(["object_named"], meaning.object_named, first_sentence, "true_label"),
             ]
         case "meteor":
             with needs_extra("metrics"):
                 from synapse.evaluation.metrics.meteor import Meteor
 
-                return [Scorer(names, Meteor(), description="METEOR is NLTK's, on WordNet 3.0.")]
+                description = f"METEOR is NLTK's, on WordNet 3.0{', not COCO’s' * is_coco}."
+                return [Scorer(names, by_best_reference(Meteor()), description=description)]
         case "bertscore":
             with needs_extra("metrics"):
                 from synapse.evaluation.metrics.bertscore import BertScore
@@ -97,5 +115,6 @@ def load_scorers(family: str, settings: EvaluationSettings) -> list[Scorer]:
             model = BertScore(settings.bertscore_model, settings.bertscore_layer)
             used = f"layer {model.layer} of {settings.bertscore_model}"
             description = f"BERTScore is F1 on {used}, not rescaled."
-            return [Scorer(names, model, description=description, is_costly=True)]
+            score = by_best_reference(model)
+            return [Scorer(names, score, description=description, is_costly=True)]
     return []

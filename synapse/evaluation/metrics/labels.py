@@ -1,20 +1,37 @@
 """Scores of the predicted label."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from synapse.evaluation.controls.shuffling import usable_strata
-from synapse.evaluation.metrics.overlap import Pair
+from synapse.evaluation.metrics.pairs import Pair
 from synapse.evaluation.rows import Row
+from synapse.evaluation.statistics.composites import balanced
 from synapse.evaluation.statistics.intervals import codes
 from synapse_graph.names import concept_name as class_name
 
-__all__ = ["auc_shares", "class_name", "is_right"]
+__all__ = ["auc_shares", "balanced_shares", "class_name", "confusion", "is_right"]
 
 
 def is_right(pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
     return [(float(label == truth),) for label, truth in pairs]
+
+
+def balanced_shares(parts: np.ndarray) -> np.ndarray:
+    """Shares (n,) of the mean recall over classes, from each trial's accuracy and class (n, 2)."""
+    return balanced(parts[:, 0], parts[:, 1])
+
+
+def confusion(rows: Sequence[Row]) -> dict[str, dict[str, int]]:
+    """Trials, by true label and then by label."""
+    pairs = ((row.true_label, row.label) for row in rows if row.true_label and row.label)
+    counts = Counter((class_name(truth), class_name(label)) for truth, label in pairs)
+    matrix: dict[str, dict[str, int]] = {}
+    for (truth, label), count in sorted(counts.items()):
+        matrix.setdefault(truth.replace("_", " "), {})[label.replace("_", " ")] = count
+    return matrix
 
 
 def auc_shares(rows: Sequence[Row]) -> np.ndarray:

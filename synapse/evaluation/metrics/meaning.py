@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from math import nan
 
-from synapse.evaluation.metrics.overlap import Pair, f1
+from synapse.evaluation.metrics.overlap import f1
+from synapse.evaluation.metrics.pairs import Pair
 from synapse.keywords.text import content_words, words
 
 Keywords = tuple[str, ...]

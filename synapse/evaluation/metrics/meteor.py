@@ -14,7 +14,7 @@ from nltk.stem import PorterStemmer
 from nltk.tokenize import NLTKWordTokenizer
 from nltk.translate.meteor_score import single_meteor_score
 
-from synapse.evaluation.metrics.overlap import Pair
+from synapse.evaluation.metrics.pairs import Pair
 from synapse.evaluation.metrics.protocol import sentences
 from synapse_common.progress import progress
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
+from synapse.evaluation.metrics.pairs import Captioned, Pair
 from synapse_common.progress import progress
-
-Pair = tuple[str, str]  # caption, reference
 
 MAX_WORDS = 400  # a text; `rouge` recurses once for each word of a pair
 _BLEU_1_AND_4 = [(1, 0, 0, 0), (0.25, 0.25, 0.25, 0.25)]
@@ -20,14 +19,14 @@ def rouge(pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
     return [tuple(round(score["f"], 7) for score in scores.values()) for scores in found]
 
 
-def bleu(pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
+def bleu(pairs: Sequence[Captioned]) -> list[tuple[float, ...]]:
     """BLEU-1 and BLEU-4 of each pair, with smoothing 4 of Chen and Cherry (2014)."""
     from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
     smoothing = SmoothingFunction().method4
     return [
-        tuple(sentence_bleu([reference.split()], caption.split(), _BLEU_1_AND_4, smoothing))
-        for caption, reference in progress("BLEU", pairs)
+        tuple(sentence_bleu([*map(str.split, texts)], caption.split(), _BLEU_1_AND_4, smoothing))
+        for caption, texts in progress("BLEU", pairs)
     ]
 
 

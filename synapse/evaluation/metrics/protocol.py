@@ -1,9 +1,9 @@
-"""How Thought2Text, SENSE and SYNAPSE prepare text for scoring."""
+"""The protocols, and how Thought2Text, SENSE and SYNAPSE prepare text for scoring."""
 
 import re
 from typing import Literal
 
-Protocol = Literal["standard", "published"]
+Protocol = Literal["standard", "published", "coco"]
 
 NO_RESPONSE = "No response"
 _SHARED = (
@@ -13,6 +13,8 @@ _SHARED = (
 DESCRIPTIONS: dict[Protocol, str] = {
     "standard": f"{_SHARED} References are trimmed, so ROUGE is not comparable with the papers'.",
     "published": f"{_SHARED} Each reference ends in a space, as in the papers.",
+    "coco": "COCO protocol: whole captions, PTB tokens in lower case, no punctuation; BLEU over "
+    "the corpus, and COCO's ROUGE-L.",
 }
 
 _UNSCORED = re.compile(r"""[^A-Za-z0-9\s.,!?;:'"(){}\[\]-]""")

@@ -3,14 +3,14 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import orjson
 
 from synapse.evaluation.evaluator import Evaluation
-from synapse.evaluation.report.tables import Summary
 from synapse.evaluation.scoring import RUN
+from synapse.evaluation.summary import Estimates, Summary
 
 SCORE_COLUMNS = (
     *("run", "protocol", "breakdown", "group", "metric", "score", "score_low", "score_high"),
@@ -19,11 +19,11 @@ SCORE_COLUMNS = (
 _NO_INTERVAL = (None, None)
 
 
-def to_json(summary: Summary) -> str:
+def to_json(summary: Mapping[str, object]) -> str:
     return orjson.dumps(summary, option=orjson.OPT_INDENT_2).decode()
 
 
-def json_file(summary: Summary) -> bytes:
+def json_file(summary: Mapping[str, object]) -> bytes:
     return f"{to_json(summary)}\n".encode()
 
 
@@ -36,16 +36,16 @@ def csv_file(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
 
 def score_rows(summary: Summary) -> Iterator[list[Any]]:
     """One row of `SCORE_COLUMNS` for each group, metric and control."""
-    overall, pooled = dict(summary), bool(summary["counts"]["pooled_from"])
+    overall, pooled = summary.copy(), bool(summary["counts"]["pooled_from"])
     if comparison := summary.get("comparison"):
         overall["controls"] = summary["controls"] | {comparison["run"]: comparison["metrics"]}
-    groups = [("all", "", overall)]
-    for kind in ("subject", "class"):
-        groups += [(kind, name, group) for name, group in summary[f"by_{kind}"].items()]
+    groups: list[tuple[str, str, Estimates]] = [("all", "", overall)]
+    for kind, named in (("subject", summary["by_subject"]), ("class", summary["by_class"])):
+        groups += [(kind, name, group) for name, group in named.items()]
     for breakdown, name, group in groups:
         for metric, score in group["metrics"].items():
-            start = [summary["run"], summary["protocol"], breakdown, name, metric, score]
-            start += group["intervals"].get(metric) or _NO_INTERVAL
+            start: list[Any] = [summary["run"], summary["protocol"], breakdown, name, metric]
+            start += [score, *(group["intervals"].get(metric) or _NO_INTERVAL)]
             gains = [
                 [control, e["score"], e["gain"], *(e["interval"] or _NO_INTERVAL), e["trials"]]
                 for control, entries in group["controls"].items()

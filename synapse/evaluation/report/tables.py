@@ -2,116 +2,58 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import chain
 from typing import Any
 
-from synapse.evaluation.metrics.families import FAMILIES, TITLES
+from synapse.evaluation.conclusion import lead_metrics, trials_in
+from synapse.evaluation.gains import CONTROLS, Gain, control_name
+from synapse.evaluation.metrics.names import OUTPUTS, TITLES
+from synapse.evaluation.report.cells import GAIN, Cell, Score, Table
+from synapse.evaluation.run_names import distinct_names
+from synapse.evaluation.summary import Candidates, Failure, Group, Summary
 
-Summary = Mapping[str, Any]
-
-CONTROLS = {
-    "no_signal": "no-signal caption",
-    "truncation": "cut to same length",
-    "unpruned": "before pruning",
-    "word_only": "a word or nothing",
-    "shuffled": "shuffled",
-}
+MOST_CLASSES = 6  # of a confusion matrix in numbers
 _UNKNOWN = {
     "frontend": "The front end's provenance is unknown: it may have been trained on these trials",
     "index": "The index's provenance is unknown: its latents may be another encoder's",
 }
-_COMMONEST = "accuracy", "no_signal"
-BITS = "claim_bits"
-GAIN = "Gain [95% interval]"
-_SCORES_OF_A_TRIAL = [name for name in TITLES if name not in FAMILIES["claims"]]
-_MOST_TELLING = ("content_f1", "true_concept_kept", "rouge1", "object_named", *_SCORES_OF_A_TRIAL)
-
-
-@dataclass(frozen=True)
-class Gain:
-    """A paired difference, and its interval if it has one."""
-
-    mean: float
-    interval: list[float] | None
-    decimals: int = 1
-
-    @classmethod
-    def of(cls, entry: Summary, metric: str = "") -> "Gain":
-        return cls(entry["gain"], entry["interval"], 1 + (metric == BITS))
-
-    @property
-    def verdict(self) -> str:
-        """``better`` or ``worse`` where the interval, as it is printed, excludes zero."""
-        low, high = (round(bound, self.decimals) for bound in self.interval or (0, 0))
-        return "better" if low > 0 else "worse" if high < 0 else "unclear"
-
-    def __str__(self) -> str:
-        bounds = ", ".join(f"{bound:z.{self.decimals}f}" for bound in self.interval or ())
-        return f"{self.mean:+z.{self.decimals}f}" + f" [{bounds}]" * bool(bounds)
-
-
-class Bits(float):
-    """Shown to two decimals, as it is not on the scale of 0 to 100."""
-
-
-@dataclass(frozen=True)
-class Marked:
-    """A score, marked by how it differs from a baseline."""
-
-    score: float
-    gain: Gain
-
-    def __str__(self) -> str:
-        return {"better": "▲ ", "worse": "▼ ", "unclear": ""}[self.gain.verdict] + show(self.score)
-
-
-Cell = str | int | float | Gain | Marked | None
-
-
-@dataclass
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[Cell]] = field(default_factory=list)
-    note: str = ""
-    ranked: bool = False  # best first, so that the middle may be left out
-
-    def is_text(self, column: int) -> bool:
-        return any(isinstance(row[column], str) and row[column] for row in self.rows)
-
-
-def show(cell: Cell) -> str:
-    if isinstance(cell, float):
-        return f"{cell:.{1 + isinstance(cell, Bits)}f}"
-    return f"{cell:,}" if isinstance(cell, int) else str(cell or "")
-
-
-def lead_metrics(summary: Summary) -> list[str]:
-    """The scored metrics, most telling first."""
-    return [name for name in dict.fromkeys(_MOST_TELLING) if name in summary["metrics"]]
 
 
 def headline(summary: Summary) -> str:
+    """What was scored and what was not, and all that a reader must know of how."""
     counts = summary["counts"]
-    trials, stimuli = counts["trials"], counts["stimuli"]
+    stimuli = counts["stimuli"]
     shown = f" of {stimuli:,} {'stimulus' if stimuli == 1 else 'stimuli'}"
-    unit = "pooled record" if counts["pooled_from"] else "trial"
-    parts = [f"{trials:,} {unit}{'s' * (trials != 1)}{shown * (stimuli < trials)}"]
+    parts = [trials_in(counts) + shown * (stimuli < counts["trials"])]
     if counts["captions"] or counts["failed"]:
         parts.append(f"{counts['failed']:,} failed")
     if counts["empty"]:
-        parts.append(f"{counts['empty']:,} with no scorable text, scored as “No response”")
+        scored = ", scored as “No response”" * (summary["protocol"] != "coco")
+        parts.append(f"{counts['empty']:,} with no scorable text{scored}")
     if counts["without_reference"]:
         parts.append(f"{counts['without_reference']:,} without a reference")
+    if counts["most_references"] > 1:
+        parts.append(f"up to {counts['most_references']:,} references each")
     sentences = [", ".join(parts), *_provenance(summary), f"Protocol: {summary['protocol']}"]
     return ". ".join(sentences) + "."
+
+
+def closed_set(candidates: Candidates | None) -> str:
+    """Empty unless the answers were among the candidates."""
+    if not candidates or not (held := candidates["held_answer"]):
+        return ""
+    which = "every trial" if held == candidates["trials"] else f"{held:,} of the trials"
+    return (
+        f"The {candidates['count']:,} candidates were a closed set that held the answer for {which}"
+        ", which is easier than decoding with no such list"
+    )
 
 
 def _provenance(summary: Summary) -> Iterator[str]:
     counts = summary["counts"]
     if pooled := counts["pooled_from"]:
         yield f"POOLED from {pooled:,} trials: do not set these figures beside single-trial ones"
+    yield from filter(None, [closed_set(summary["candidates"])])
     if folds := summary.get("crossvalidation"):
         yield f"Cross-validated by {folds['by']}, in {len(folds['folds'])} folds"
     if seen := counts["seen_in_training"]:
@@ -120,20 +62,24 @@ def _provenance(summary: Summary) -> Iterator[str]:
         yield f"Seen in training through other trials: {stimuli:,} of the stimuli"
     if exposed := counts["reference_in_index"]:
         yield f"The index held the very reference of {exposed:,} of the trials"
-    yield from (_UNKNOWN[store] for store in summary["unknown_provenance"])
+    yield from unknown_provenance(summary)
+
+
+def unknown_provenance(summary: Mapping[str, Any]) -> list[str]:
+    return [_UNKNOWN[store] for store in summary["unknown_provenance"]]
 
 
 def run_tables(summary: Summary) -> list[Table]:
-    keywords, labels = list(FAMILIES["keywords"]), list(FAMILIES["labels"])
-    captions = [name for name in _SCORES_OF_A_TRIAL if name not in keywords + labels]
     tables = [
-        _scores("Claims", list(FAMILIES["claims"]), summary, " ".join(_claim_notes(summary))),
-        _scores("Captions", captions, summary, " ".join(_caption_notes(summary))),
-        _scores("Keywords", keywords, summary, _pruning_note(summary["pruning"]))
+        _scores("Claims", summary, " ".join(_claim_notes(summary))),
+        _scores("Captions", summary, " ".join(_caption_notes(summary))),
+        _scores("Retrieval", summary, " ".join(_retrieval_notes(summary))),
+        _scores("Keywords", summary, _pruning_note(summary["pruning"]))
         if summary["counts"]["keyword_sets"] != 1 or summary["counts"]["trials"] == 1
         else Table("Keywords", [], note="Every trial has the same words, so they tell nothing."),
-        _scores("Labels", labels, summary, ""),
-        _comparison(summary.get("comparison")),
+        _scores("Labels", summary, ""),
+        _confusion(summary["confusion"]),
+        _comparison(summary),
         failures(summary["failures"]),
         _breakdown("Subject", summary["by_subject"], summary, ranked=False),
         _breakdown("Class", summary["by_class"], summary, ranked=True),
@@ -144,7 +90,7 @@ def run_tables(summary: Summary) -> list[Table]:
     return shown
 
 
-def failures(failed: Sequence[Summary]) -> Table:
+def failures(failed: Sequence[Failure]) -> Table:
     table = Table("Failed trials, left out of the caption scores", ["Error", "Trials", "First"])
     first = {failure["error"]: failure["id"] for failure in reversed(failed)}
     counts = Counter(failure["error"] for failure in failed)
@@ -154,17 +100,16 @@ def failures(failed: Sequence[Summary]) -> Table:
     return table
 
 
-def _scores(title: str, names: list[str], summary: Summary, note: str) -> Table:
+def _scores(title: str, summary: Summary, note: str) -> Table:
     table = Table(title, ["Metric", "Trials", "Score", "Control", "Its score", GAIN], note=note)
-    for name in filter(summary["metrics"].__contains__, names):
-        number = Bits if name == BITS else float
-        score = number(summary["metrics"][name])
+    for name in filter(summary["metrics"].__contains__, OUTPUTS[title]):
+        score = Score(summary["metrics"][name], name, summary["intervals"][name])
         start: list[Cell] = [TITLES[name], summary["trials_scored"][name], score]
-        for control, wording in CONTROLS.items():
+        for control in CONTROLS:
             entry = summary["controls"].get(control, {}).get(name)
             if entry and "same_as" not in entry:
-                wording = "commonest class" if (name, control) == _COMMONEST else wording
-                table.rows.append([*start, wording, number(entry["score"]), Gain.of(entry, name)])
+                level, gain = Score(entry["score"], name), Gain.of(entry, name)
+                table.rows.append([*start, control_name(control, name), level, gain])
                 start = [None] * len(start)
         if start[0]:
             table.rows.append([*start, "none", None, None])
@@ -191,14 +136,50 @@ def _caption_notes(summary: Summary) -> Iterator[str]:
     if summary["no_signal_captions"]:
         yield f"A no-signal caption: “{summary['no_signal_captions'][0]}”"
     if judge := summary.get("judge"):
-        usages = [judge, *filter(None, [summary.get("comparison", {}).get("judge")])]
+        other = summary["comparison"].get("judge") if "comparison" in summary else None
+        usages = [judge, other] if other else [judge]
         yield (
             f"{judge['model']} rates fluency {judge['fluency']:.2f} and adequacy "
             f"{judge['adequacy']:.2f} out of 5. {judge_usage(usages)}"
         )
 
 
-def judge_usage(usages: list[Summary]) -> str:
+def _retrieval_notes(summary: Summary) -> Iterator[str]:
+    if not (candidates := summary["candidates"]):
+        if "top1" in summary["metrics"]:
+            yield "By the order of the keywords. The run does not say how many candidates it had."
+    elif "median_rank" in summary["metrics"]:
+        yield f"Among {candidates['count']:,} candidates. A lower median rank is better."
+        if lacking := candidates["trials"] - candidates["held_answer"]:
+            yield f"Left out, since their answer is no candidate: {lacking:,} of the trials."
+        if "median_rank" in summary["controls"].get("no_signal", {}):
+            yield (
+                "The candidates are not all the answer equally often, so a fixed order beats "
+                "chance, and a gain over chance gets no interval."
+            )
+
+
+def _confusion(matrix: Mapping[str, Mapping[str, int]]) -> Table | None:
+    """In full for a few classes, and else the commonest mistakes."""
+    classes = sorted({*matrix, *chain(*matrix.values())})
+    if len(classes) < 2:
+        return None
+    if len(classes) <= MOST_CLASSES:
+        table = Table("Confusion", ["Shown", *classes], note="Trials, by the label that they got.")
+        for truth, said in matrix.items():
+            table.rows.append([truth, *(said.get(label, 0) for label in classes)])
+        return table
+    mistakes = Counter(
+        {(t, label): n for t, said in matrix.items() for label, n in said.items() if label != t}
+    )
+    table = Table("Confusion", ["Shown", "Labelled", "Trials", "Of the class, %"])
+    for (truth, label), count in mistakes.most_common(10):
+        table.rows.append([truth, label, count, 100 * count / sum(matrix[truth].values())])
+    table.note = "The commonest mistakes. The JSON has the whole matrix." * bool(mistakes)
+    return table
+
+
+def judge_usage(usages: Sequence[Mapping[str, Any]]) -> str:
     sent, received = (sum(u["tokens"][side] for u in usages) for side in ("input", "output"))
     text = f"The judge used {sent:,} tokens in and {received:,} out."
     if failed := [usage for usage in usages if usage["failed"]]:
@@ -209,7 +190,7 @@ def judge_usage(usages: list[Summary]) -> str:
     return text
 
 
-def _pruning_note(pruning: Summary) -> str:
+def _pruning_note(pruning: Mapping[str, float]) -> str:
     wording = (
         "Pruning keeps {words_kept:.2f} words a trial and drops {words_dropped:.2f} "
         "({rate:.1f}%), at most {most_dropped}."
@@ -217,35 +198,39 @@ def _pruning_note(pruning: Summary) -> str:
     return wording.format(**pruning) if pruning else ""
 
 
-def _comparison(comparison: Summary | None) -> Table | None:
-    if not comparison:
+def _comparison(summary: Summary) -> Table | None:
+    if not (comparison := summary.get("comparison")):
         return None
-    return Table(
-        "Against the other run",
-        ["Metric", "Trials", "This run", "The other", GAIN],
-        [
-            [TITLES[name], e["trials"], e["score"] + e["gain"], e["score"], Gain.of(e, name)]
-            for name, e in comparison["metrics"].items()
-        ],
-        f"The other run is {Path(comparison['run']).name}, with {comparison['failed']:,} failed "
-        f"trials. Paired by {comparison['paired_by']}, on what both runs scored.",
+    own, other = distinct_names([summary["run"], comparison["run"]])
+    table = Table(f"Against {other}", ["Metric", "Trials", own, other, GAIN])
+    for name in filter(comparison["metrics"].__contains__, TITLES):
+        entry = comparison["metrics"][name]
+        scores = (Score(entry["score"] + gain, name) for gain in (entry["gain"], 0))
+        table.rows.append([TITLES[name], entry["trials"], *scores, Gain.of(entry, name)])
+    table.note = (
+        f"Paired by {comparison['paired_by']}, on what both runs scored. {other} has "
+        f"{comparison['failed']:,} failed trials."
     )
+    return table
 
 
-def _breakdown(kind: str, groups: Summary, summary: Summary, ranked: bool) -> Table | None:
+def _breakdown(
+    kind: str, groups: Mapping[str, Group], summary: Summary, ranked: bool
+) -> Table | None:
     """Against the shuffle, since one fixed caption suits some groups and not others."""
-    names = lead_metrics(summary)
+    names = [name for name in lead_metrics(summary["metrics"]) if name not in OUTPUTS["Claims"]]
     if not names or len(groups) < 2:
         return None
     lead = names[0]
-    gains = {name: g["controls"].get("shuffled", {}).get(lead) for name, g in groups.items()}
+    control = "shuffled" if lead in summary["controls"].get("shuffled", {}) else "chance"
+    gains = {name: g["controls"].get(control, {}).get(lead) for name, g in groups.items()}
     order = list(groups)
     if ranked:
         order.sort(key=lambda name: -groups[name]["metrics"].get(lead, -1))
-    table = Table(f"By {kind.lower()}", [kind, "Trials", TITLES[lead], "Shuffled", GAIN])
+    table = Table(f"By {kind.lower()}", [kind, "Trials", TITLES[lead], control.title(), GAIN])
     for name in order:
         entry, group = gains[name], groups[name]
-        gain = Gain.of(entry) if entry and entry["interval"] else None
+        gain = Gain.of(entry, lead) if entry and entry["interval"] else None
         trials = group["trials_scored"].get(lead, 0)
         table.rows.append(
             [name, trials, group["metrics"].get(lead), entry and entry["score"], gain]

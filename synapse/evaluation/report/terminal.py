@@ -8,17 +8,20 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from synapse.evaluation.report.tables import Cell, Gain, Marked, Table, show
+from synapse.evaluation.gains import Gain
+from synapse.evaluation.report.cells import Cell, Marked, Table, show
 
 _COLOURS = {"better": "green", "worse": "red", "unclear": ""}
 _SHORT = 24  # a first column up to this wide is never folded
 _ENDS = 5  # rows shown from each end of a ranked table
 
 
-def print_tables(headline: str, tables: Iterable[Table], footer: str) -> None:
+def print_tables(headline: str, tables: Iterable[Table], footer: str, conclusion: str = "") -> None:
     console = Console(file=getattr(sys.stdout, "unguarded", sys.stdout), highlight=False)
     if not console.is_terminal:
         console.width = 200
+    if conclusion:
+        console.print(_text(conclusion), style="bold", soft_wrap=True, end="\n\n")
     console.print(_text(headline), soft_wrap=True)
     for table in tables:
         console.print("\n", _text(table.title), sep="", style="bold")

@@ -18,9 +18,18 @@ Key = TypeVar("Key")
 def bootstrap_mean(
     values: ArrayLike, stimuli: Sequence[str] | np.ndarray | None = None, seed: int = 0
 ) -> Estimate:
-    """The mean of `values` (n,). For a paired difference, pass ``a - b``.
+    """A mean with its 95% interval, from drawing whole stimuli again.
 
-    `stimuli` (n,) names the stimulus of each value; without it each value stands alone.
+    Args:
+        values: (n,), where NaN marks a trial that has none. For a paired difference, ``a - b``.
+        stimuli: (n,), the stimulus of each value. Without it, each value stands alone.
+        seed: Fixes the draws.
+
+    Returns:
+        The mean, low and high. With fewer than five stimuli, the last two are None.
+
+    Raises:
+        ValueError: `values` and `stimuli` differ in length.
     """
     values = np.asarray(values, dtype=float)
     groups = np.arange(len(values)) if stimuli is None else stimuli

@@ -1,19 +1,28 @@
 """95% intervals of a mean over trials that share stimuli, subjects and recordings."""
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 MIN_UNITS = 5  # fewer stimuli, subjects or recordings are the design itself, not a sample
+LEAST_P = 1e-4
 _MANY_STIMULI = 20
 _MOST_DEGREES = 1000
+_ANGLES = np.linspace(0, np.pi / 2, 4001)
 
 
 class Estimate(NamedTuple):
-    """A mean and its interval. Too few trials or stimuli give no interval."""
+    """A mean and its 95% interval.
+
+    Attributes:
+        mean: NaN if there were no values.
+        low: None, as is `high`, where there are too few trials or stimuli for an interval.
+        high: The interval's upper end.
+    """
 
     mean: float
     low: float | None
@@ -44,42 +53,79 @@ class Design:
         return self.estimates(values, [np.flatnonzero(~np.isnan(values))])[0]
 
     def estimates(self, values: np.ndarray, groups: Sequence[np.ndarray]) -> list[Estimate]:
-        """The mean at each group of positions, none of which is empty or has a NaN.
+        """The mean at each group of positions, none of which is empty or has a NaN."""
+        tail = 0.025 / self.rows
+        return [
+            Estimate(mean, mean - margin(tail), mean + margin(tail))
+            if margin
+            else Estimate(mean, None, None)
+            for mean, margin in self._margins(values, groups)
+        ]
 
-        The interval is Student's over trials, widened by what each shared factor adds to it.
+    def p_value(self, values: np.ndarray) -> float | None:
+        """Two-sided, of a mean of zero, and corrected for `rows`: under 0.05 as the interval is.
+
+        It is never given as less than `LEAST_P`.
         """
+        [(mean, margin)] = self._margins(values, [np.flatnonzero(~np.isnan(values))])
+        if margin is None:
+            return None
+        low, high = LEAST_P, 1.0
+        for _ in range(20):
+            middle = (low * high) ** 0.5
+            is_clear = abs(mean) > max(margin(middle / 2 / self.rows), 1e-9)
+            low, high = (low, middle) if is_clear else (middle, high)
+        return float(f"{high:.3g}")
+
+    def _margins(
+        self, values: np.ndarray, groups: Sequence[np.ndarray]
+    ) -> Iterator[tuple[float, Callable[[float], float] | None]]:
+        """Each group's mean, and its margin for any tail."""
         factors = np.arange(len(values)), self.stimuli, self.subjects, self.recordings
         ranges = [_range_of_means(values, units) for units in factors]
         samples_stimuli = self.stimuli.max() + 1 >= _MANY_STIMULI
-
-        def estimate(chosen: np.ndarray) -> Estimate:
+        for chosen in groups:
             mean = float(values[chosen].mean())
-            alone, by_stimulus, *by_source = (
-                self._squared_margin(values[chosen] - mean, units[chosen], reach)
+            spreads = [
+                self._spread(values[chosen] - mean, units[chosen], reach)
                 for units, reach in zip(factors, ranges, strict=True)
-            )
-            if alone is None or (by_stimulus is None and samples_stimuli):
-                return Estimate(mean, None, None)
-            added = max((squared or 0) - alone for squared in (alone, *by_source))
-            margin = (max(alone, by_stimulus or 0) + added) ** 0.5
-            return Estimate(mean, mean - margin, mean + margin)
+            ]
+            is_known = spreads[0] and (spreads[1] or not samples_stimuli)
+            yield mean, partial(_margin, spreads) if is_known else None
 
-        return list(map(estimate, groups))
-
-    def _squared_margin(self, centred: np.ndarray, units: np.ndarray, reach: float) -> float | None:
+    def _spread(self, centred: np.ndarray, units: np.ndarray, reach: float) -> "_Spread | None":
         """Cluster-robust, with the small-sample correction CR2. Unequal units count as fewer."""
-        _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
-        if len(sizes) < MIN_UNITS:
+        sizes = np.bincount(units)
+        present = np.flatnonzero(sizes)
+        if len(present) < MIN_UNITS:
             return None
-        shares, tail = sizes / len(centred), 0.025 / self.rows
-        variance = (np.square(np.bincount(unit, centred) / len(centred)) / (1 - shares)).sum()
+        shares, sums = sizes[present] / len(centred), np.bincount(units, centred)[present]
+        variance = (np.square(sums / len(centred)) / (1 - shares)).sum()
         if self.crossvalidated:  # each of two trials trained the model that scored the other,
             variance *= 2  # so a chance likeness between them counts twice
         degrees = min(max(round(1 / np.square(shares).sum()), MIN_UNITS) - 1, _MOST_DEGREES)
+        return _Spread(float(variance), degrees, len(present), reach)
+
+
+class _Spread(NamedTuple):
+    """Of a mean, over the units of one factor."""
+
+    variance: float
+    degrees: int
+    units: int
+    reach: float
+
+    def squared_margin(self, tail: float) -> float:
         # A few equal values have no spread, yet prove little. Wilson's bound allows for that.
         z = student_quantile(_MOST_DEGREES, tail)
-        least = reach * z**2 / (len(sizes) + z**2)
-        return float(max(student_quantile(degrees, tail) ** 2 * variance, least**2))
+        least = self.reach * z**2 / (self.units + z**2)
+        return max(student_quantile(self.degrees, tail) ** 2 * self.variance, least**2)
+
+
+def _margin(spreads: Sequence[_Spread | None], tail: float) -> float:
+    """Student's over trials, widened by what each shared factor adds to it."""
+    alone, by_stimulus, *by_source = (s.squared_margin(tail) if s else 0 for s in spreads)
+    return math.sqrt(max(alone, by_stimulus) + max(alone, *by_source) - alone)
 
 
 def _range_of_means(values: np.ndarray, units: np.ndarray) -> float:
@@ -92,6 +138,10 @@ def _range_of_means(values: np.ndarray, units: np.ndarray) -> float:
 @lru_cache(maxsize=4096)
 def student_quantile(degrees: int, tail: float) -> float:
     """The t with `tail` of the distribution above it. If t = √n cot θ, θ has density sinⁿ⁻¹ θ."""
-    edges = np.linspace(0, np.pi / 2, 4001)
-    mass = np.cumsum(np.sin(edges[1:] - edges[1] / 2) ** (degrees - 1))
-    return float(np.sqrt(degrees) / np.tan(np.interp(2 * tail * mass[-1], mass, edges[1:])))
+    mass = _mass(degrees)
+    return float(np.sqrt(degrees) / np.tan(np.interp(2 * tail * mass[-1], mass, _ANGLES[1:])))
+
+
+@lru_cache(maxsize=64)
+def _mass(degrees: int) -> np.ndarray:
+    return np.cumsum(np.sin(_ANGLES[1:] - _ANGLES[1] / 2) ** (degrees - 1))
