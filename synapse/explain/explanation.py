@@ -1,30 +1,28 @@
 """Why a caption came out: each stage of one trial. The command line and the page both show this."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
-from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from synapse import stages
 from synapse.decoders import Decoder
 from synapse.denoising.facts import fact
 from synapse.denoising.pruning import match_concepts, reason
-from synapse.errors import InputError, StoreError
+from synapse.errors import StoreError
+from synapse.explain.origin import Inputs, Manifest
+from synapse.explain.replay import Replay
 from synapse.pipeline import Pipeline
-from synapse.records import Exemplar, Fact, Record
-from synapse.trials import Trial, TrialLike, as_trial
+from synapse.records import Fact, Record
+from synapse.trials import TrialLike, as_trial
 from synapse_graph.reader import Snapshot
 
 #: What a run's manifest or a request may set. No path, address or model is among them.
 TUNABLE = (
-    *("method", "protected", "min_weight", "consensus_edges"),
+    *("top_k", "method", "protected", "min_weight", "consensus_edges"),
     *("max_facts", "fact_relations", "max_exemplars", "without", "within_claim"),
 )
 
 Status = Literal["protected", "kept", "dropped"]
-_CLAIM = ("claim", "claim_words", "claim_worth", "probabilities", "none_of_these", "candidates")
-_RECORD = TypeAdapter(Record)
-_EXEMPLARS = TypeAdapter(list[Exemplar])
 
 
 class Word(TypedDict):
@@ -42,26 +40,28 @@ class Explanation(TypedDict):
     edges: list[Fact]  # the subgraph of equation 2, heaviest first
     no_claim_because: str | None  # what the trial lacks for the calibration
     same_as_run: bool | None  # whether the prompt is the run's; None for a trial from no run
+    lacks: list[str]  # what `decode` had or would need; if empty, `record` is just what it writes
+    notes: list[str]  # how typed words were read, and what else differs from the run
 
 
-def explain(pipeline: Pipeline, trial: TrialLike, decoder: Decoder | None = None) -> Explanation:
+def explain(
+    pipeline: Pipeline,
+    trial: TrialLike,
+    decoder: Decoder | None = None,
+    *,
+    edits: Mapping[str, Any] | None = None,
+    manifest: Manifest | None = None,
+    inputs: Inputs | None = None,
+) -> Explanation:
     """Work `trial` through the pipeline, and through `decoder` if one is given.
 
-    `trial` may be a record of a run. A record has no latent to search by, so its exemplars and
-    its claim are taken as they stand.
+    `trial` may be a record of a run, whose `manifest` and `inputs` make up for what a record does
+    not hold. `edits` replace its checked `keywords`, `scores` or `label`, and it stays the same
+    trial to the leak guard.
     """
     trial = as_trial(trial)
-    steps, lack = dict(stages.STAGES), None
-    if "claim" in trial.extra and trial.latent is None:
-        steps["claim"] = _recorded_claims
-    elif trial.latent is None and trial.eeg is None and (calibration := pipeline.calibration):
-        lack = calibration.lacks(trial)
-    if lack:  # typed keywords are worth explaining all the same
-        del steps["claim"]
-    [state] = stages.run(steps.values(), pipeline, [trial])
-    if trial.latent is None and trial.extra.get("exemplars"):
-        recorded = state.adding({"exemplars": _recorded_exemplars(pipeline, trial)})
-        [state] = stages.write_prompts(pipeline, [recorded])
+    replay = Replay(pipeline, trial, edits or {}, manifest, inputs)
+    state = replay.run(decoder)
     record = state.record
     if decoder:
         try:
@@ -75,31 +75,11 @@ def explain(pipeline: Pipeline, trial: TrialLike, decoder: Decoder | None = None
         record=record,
         words=_words(record, concepts, pipeline.settings.protected),
         edges=edges,
-        no_claim_because=lack,
+        no_claim_because=replay.no_claim_because,
         same_as_run=run_prompt == record["prompt"] if run_prompt else None,
+        lacks=replay.lacks,
+        notes=replay.notes,
     )
-
-
-def _recorded_exemplars(pipeline: Pipeline, trial: Trial) -> list[Exemplar]:
-    off = pipeline.settings.without
-    try:
-        exemplars = _EXEMPLARS.validate_python(trial.extra["exemplars"])
-    except ValidationError:
-        raise InputError("Each of exemplars needs id, stimulus, caption and score.") from None
-    if "label" in off:  # those without a score were found by the label
-        exemplars = [exemplar for exemplar in exemplars if exemplar["score"] is not None]
-    return [] if "exemplars" in off else exemplars[: pipeline.settings.max_exemplars]
-
-
-def _recorded_claims(pipeline: Pipeline, states: list[stages.State]) -> list[stages.State]:
-    [state] = states
-    if {"claim", "keywords", "label"}.intersection(pipeline.settings.without):
-        return states
-    try:
-        recorded = {name: value for name, value in state.given.extra.items() if name in _CLAIM}
-        return [state.adding(_RECORD.validate_python(recorded))]
-    except ValidationError as error:
-        raise InputError(f"The record's {error.errors()[0]['loc'][0]} cannot be read.") from None
 
 
 def _subgraph(graph: Snapshot, record: Record) -> tuple[dict[str, str], list[Fact]]:

@@ -1,4 +1,4 @@
-"""The pipeline over HTTP, and the page that explains a trial."""
+"""The pipeline over HTTP, and the page for going through a run."""
 
 from synapse.service.app import create_app
 

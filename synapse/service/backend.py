@@ -7,12 +7,16 @@ from typing import TypeVar
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import ClientDisconnect, Request
 
+from synapse.cli.inputs import load_trials
 from synapse.decoders import CONSENSUS, Decoder, load_decoder
+from synapse.decoders.llm.settings import LLMSettings
 from synapse.decoders.waiting import cancellable
 from synapse.errors import InputError
+from synapse.explain.origin import Inputs
 from synapse.pipeline import Pipeline
 from synapse.service.batching import Batcher
 from synapse.service.metrics import Metrics
+from synapse.service.pictures import Pictures
 from synapse.service.schemas import DenoiseOptions
 from synapse.service.settings import ServiceSettings
 from synapse.settings import Settings
@@ -34,6 +38,9 @@ class Backend:
         names = dict.fromkeys([settings.decoder, CONSENSUS, *limits.allowed_decoders])
         self.decoders = {name: load_decoder(name, self.pipeline.index) for name in names}
         _ = self.pipeline.frontend, self.pipeline.vocabulary, self.pipeline.calibration
+        self.llm = LLMSettings.load()
+        self.inputs = Inputs(load_trials(limits.trials, settings)) if limits.trials else None
+        self.pictures = Pictures(limits.pictures) if limits.pictures else None
         self._llm_threads = CapacityLimiter(_WAITING_FOR_LLM)
 
     async def pipeline_for(self, options: DenoiseOptions) -> Pipeline:

@@ -11,7 +11,7 @@ from synapse.service.settings import ServiceSettings
 
 _POLICY = (
     "default-src 'none'; script-src 'self'{inline}; style-src 'self'{inline}; connect-src 'self'; "
-    "img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    "img-src 'self' data: blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _STRICT = _POLICY.format(inline="").encode()
 _FOR_SWAGGER = _POLICY.format(inline=" 'unsafe-inline'").encode()  # shows no user's text

@@ -1,10 +1,12 @@
 """The API under /v1."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any, get_args
 
 import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import FileResponse
 
 from synapse.errors import StoreError
 from synapse.explain.explanation import TUNABLE, Explanation, explain
@@ -15,19 +17,24 @@ from synapse.service.parsing import json_of, options_of, trial_of, trials_of
 from synapse.service.schemas import (
     TRIAL,
     TRIAL_OR_LIST,
+    WHAT_IF,
     ConceptPage,
     DecodeOptions,
     DenoiseOptions,
     EdgeFilter,
     Offer,
+    PictureName,
     problems,
     request_of,
 )
+from synapse.service.what_if import what_if
 from synapse.settings import Settings
 from synapse_graph.store import holds_conceptnet
 from synapse_ingest.conceptnet.download import CREDIT
 
 router = APIRouter(prefix="/v1")
+
+_FIXED = {"vocabulary", "frontend", "calibration", "exemplar_model", "exact_search", "prompt"}
 
 
 @router.post(
@@ -83,8 +90,38 @@ async def explain_trial(request: Request) -> Response:
     options = options_of(request, DecodeOptions)
     pipeline, decoder = await backend.pipeline_for(options), backend.decoder(options.decoder)
     trial = trial_of(await json_of(request, backend.limits), backend.limits)
-    work = partial(explain, pipeline, trial, decoder)
+    work = partial(explain, pipeline, trial, decoder, inputs=backend.inputs)
     return _json(await backend.with_decoder(request, decoder, work))
+
+
+@router.post(
+    "/what-if",
+    response_model=Explanation,
+    responses=problems(413, 422, 502, 503),
+    openapi_extra=request_of(DecodeOptions, WHAT_IF),
+)
+async def explain_what_if(request: Request) -> Response:
+    """As /v1/explain, with other keywords or another label. The leak guard keeps the trial."""
+    backend: Backend = request.app.state.backend
+    options = options_of(request, DecodeOptions)
+    pipeline, decoder = await backend.pipeline_for(options), backend.decoder(options.decoder)
+    work = partial(what_if, backend, pipeline, decoder, await json_of(request, backend.limits))
+    return _json(await backend.with_decoder(request, decoder, work))
+
+
+@router.get(
+    "/picture",
+    response_class=FileResponse,
+    responses=problems(404, 422),
+    openapi_extra=request_of(PictureName),
+)
+def picture(request: Request) -> Response:
+    """A stimulus's picture, from the folder given to `synapse serve --pictures`."""
+    pictures = request.app.state.backend.pictures
+    stimulus = options_of(request, PictureName).stimulus
+    if not (path := pictures and pictures.find(stimulus)):
+        raise HTTPException(404, "There is no one picture of that name in the --pictures folder.")
+    return FileResponse(path)
 
 
 @router.get(
@@ -110,11 +147,15 @@ async def settings(request: Request) -> Offer:
         is_credited = holds_conceptnet(await backend.in_thread(backend.pipeline.graph.sources))
     except StoreError:  # the page must still open, to say what is wrong
         is_credited = False
+    fixed = backend.pipeline.settings.model_dump(include=_FIXED)
+    fixed |= backend.limits.model_dump(include={"trials", "pictures"})
     return Offer(
-        defaults=backend.pipeline.settings.model_dump(include={*TUNABLE, "top_k", "decoder"}),
+        defaults=backend.pipeline.settings.model_dump(include={*TUNABLE, "decoder"}),
         methods=list(get_args(Settings.model_fields["method"].annotation)),
         decoders=list(backend.decoders),
         limits=backend.limits.model_dump(include={"max_body_bytes", "max_batch", "max_keywords"}),
+        fixed={name: v.name if isinstance(v, Path) else "set" for name, v in fixed.items() if v},
+        llm={"timeout": backend.llm.llm_timeout, "retries": backend.llm.llm_retries},
         credit=CREDIT if is_credited else None,
     )
 

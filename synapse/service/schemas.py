@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
+from synapse.explain.origin import Manifest
 from synapse.records import Fact
 from synapse.trials.schema import TrialFields
 
@@ -38,6 +39,19 @@ class EdgeFilter(BaseModel, extra="forbid", allow_inf_nan=False):
     offset: int = Field(0, ge=0, le=10_000_000)
 
 
+class PictureName(BaseModel, extra="forbid"):
+    stimulus: str = Field(description="As a trial names it, with or without folders and suffix.")
+
+
+class WhatIf(BaseModel, extra="forbid"):
+    """Leave out `trial` to start from nothing but typed words."""
+
+    trial: dict[str, Any] | None = Field(None, description="A trial, or a record of a run.")
+    manifest: Manifest | None = Field(None, description="The manifest of that run.")
+    keywords: str | None = Field(None, description="In place of the trial's, as typed or pasted.")
+    label: str | None = Field(None, description="In place of the trial's. Empty for none.")
+
+
 class ConceptPage(TypedDict):
     concept: str
     edges: list[Fact]
@@ -51,6 +65,8 @@ class Offer(TypedDict):
     methods: list[str]
     decoders: list[str]
     limits: dict[str, int]
+    fixed: dict[str, str]  # the flags in force that no request can change; files by name alone
+    llm: dict[str, float]  # `timeout` in seconds, and `retries`
     credit: str | None  # ConceptNet's, if the graph holds its edges
 
 
@@ -63,7 +79,7 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     meanings = {
         401: "The API key is missing or wrong.",
         403: "The call came from another origin.",
-        404: "The word is not in the graph.",
+        404: "The word is not in the graph, or the stimulus has no picture.",
         413: "The body or the batch is over its limit.",
         422: "A trial or an option cannot be used.",
         502: "The language model cannot be used.",
@@ -76,6 +92,9 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 TRIAL = TrialFields.model_json_schema()
 TRIAL_OR_LIST = {"oneOf": [TRIAL, {"type": "array", "items": TRIAL}]}
+WHAT_IF = WhatIf.model_json_schema()
+del WHAT_IF["$defs"]  # OpenAPI would look for them at the root of the specification
+WHAT_IF["properties"]["manifest"]["anyOf"][0] = {"type": "object"}
 
 
 def request_of(options: type[BaseModel], body: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -84,6 +103,7 @@ def request_of(options: type[BaseModel], body: dict[str, Any] | None = None) -> 
         {
             "name": name,
             "in": "query",
+            "required": options.model_fields[name].is_required(),
             "description": field.get("description", ""),
             "schema": field.get("anyOf", [field])[0],  # a query string has no null
         }
@@ -92,5 +112,6 @@ def request_of(options: type[BaseModel], body: dict[str, Any] | None = None) -> 
     if body is None:
         return {"parameters": parameters}
     example = {"keywords": ["mushroom", "forest", "piano", "moss", "clock", "train", "green"]}
-    content = {"application/json": {"schema": body, "example": example}}
+    shown = {"trial": example, "keywords": "mushroom, moss"} if body is WHAT_IF else example
+    content = {"application/json": {"schema": body, "example": shown}}
     return {"parameters": parameters, "requestBody": {"required": True, "content": content}}

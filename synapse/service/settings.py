@@ -1,5 +1,6 @@
 """What the operator allows."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, SecretStr, field_validator
@@ -19,6 +20,8 @@ class ServiceSettings(SynapseSettings):
     max_body_bytes: int = Field(16 << 20, ge=1)
     max_batch: int = Field(1000, ge=1)
     max_keywords: int = Field(100, ge=1, le=MAX_KEYWORDS)
+    trials: Path | None = None
+    pictures: Path | None = None
 
     @field_validator("allowed_hosts", "allowed_decoders", mode="before")
     @classmethod

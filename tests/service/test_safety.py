@@ -1,5 +1,6 @@
 import http.client
 import socket
+from pathlib import Path
 
 import pytest
 import schemathesis
@@ -36,17 +37,19 @@ def test_bad_settings_stop_the_start(cli, monkeypatch):
 
 
 def test_the_key_guards_all_but_the_probes_and_the_page(sample, serve):
-    client = serve(api_key=KEY)
+    Path("moss.png").touch()
+    client = serve(api_key=KEY, pictures=".")
     guarded = [
-        (method, path.replace("{word}", "moss"))
+        (method, path.replace("{word}", "moss").replace("picture", "picture?stimulus=moss"))
         for path, methods in client.get("/openapi.json").json()["paths"].items()
         for method in methods
         if path not in ("/healthz", "/readyz")
     ]
-    assert len(guarded) == 6
+    assert len(guarded) == 8
     for method, path in guarded:
         for sent, status in [("", 401), (f"Bearer {KEY}x", 401), (f"Bearer {KEY}", 200)]:
             headers, body = {"Authorization": sent}, TRIAL if method == "post" else None
+            body = {"trial": body} if path == "/v1/what-if" else body
             assert client.request(method, path, json=body, headers=headers).status_code == status
     assert {client.get(path).status_code for path in ("/", "/healthz", "/readyz")} == {200}
 

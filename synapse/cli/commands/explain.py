@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from synapse.settings import Settings
 
 
-@with_settings(*(name for name in DECODING if name not in ("vocabulary", "frontend", "top_k")))
+@with_settings(*DECODING)
 def explain(
     settings: "Settings",
     context: Context,
@@ -23,6 +23,9 @@ def explain(
     run: Annotated[Path | None, Option(help="A run written by `synapse decode`.")] = None,
     trial: Annotated[
         str | None, Option(help="The id, or else the number, of a trial of the run. [default: 1]")
+    ] = None,
+    trials: Annotated[
+        Path | None, Option(help="The run's input. Its latents make a what-if exact.")
     ] = None,
     picture: Annotated[Path | None, Option(help="Save the subgraph: .png, .svg or .pdf.")] = None,
     overwrite: Annotated[
@@ -41,9 +44,10 @@ def explain(
 
     from synapse.decoders import CONSENSUS, load_decoder
     from synapse.explain import explanation as explaining
+    from synapse.explain.typed import Typed, read_typed
     from synapse.pipeline import Pipeline
 
-    if bool(words or label) == bool(run) or (trial and not run):
+    if bool(words or label) == bool(run) or ((trial or trials) and not run):
         raise InputError("Give either keywords, or --run RUN.jsonl with --trial ID.")
     if words and words[0].endswith((".jsonl", ".gz")):
         raise InputError(f"{words[0]} looks like a run. Give it as --run {words[0]}.")
@@ -53,12 +57,15 @@ def explain(
         with needs_extra("plot"):
             from synapse.explain.picture import save_picture
 
-    given: Any = {"keywords": ", ".join(words or []), "label": label}
+    given: Any = None
+    origin: dict[str, Any] = {}
     if run:
         given = _find(run, trial or "1")
-        settings = _settings_of(run, settings, context.params)
+        settings, origin = _origin(run, trials, settings, context.params)
     with Pipeline(settings) as pipeline:
-        explanation = explaining.explain(pipeline, given)
+        typed = read_typed(pipeline, ", ".join(words)) if words else Typed(None, None, [])
+        given = given or {"keywords": typed.keywords, "scores": typed.scores, "label": label}
+        explanation = explaining.explain(pipeline, given, **origin)
         if picture:
             save_picture(explanation, picture, overwrite=overwrite)
         if cypher or browser:
@@ -68,7 +75,8 @@ def explain(
         if chosen or not explanation["same_as_run"]:
             unasked = run and not chosen
             decoder = load_decoder(CONSENSUS, pipeline.index) if unasked else pipeline.decoder
-            explanation = explaining.explain(pipeline, given, decoder)
+            explanation = explaining.explain(pipeline, given, decoder, **origin)
+    explanation["notes"] += typed.notes
     if as_json:
         print(orjson.dumps(explanation | ({"run": given} if run else {})).decode())
     else:
@@ -89,15 +97,28 @@ def _find(run: Path, wanted: str) -> "Record":
     )
 
 
-def _settings_of(run: Path, settings: "Settings", flags: dict[str, Any]) -> "Settings":
-    """The settings that the run was made with, except where a flag says otherwise."""
+def _origin(
+    run: Path, trials: Path | None, settings: "Settings", flags: dict[str, Any]
+) -> tuple["Settings", dict[str, Any]]:
+    """The run's settings, except where a flag says otherwise, and its `manifest` and `inputs`."""
+    from pydantic import ValidationError
+
+    from synapse.cli.inputs import load_trials
     from synapse.explain.explanation import TUNABLE
+    from synapse.explain.origin import Inputs, Manifest
     from synapse.runs import read_manifest
 
-    recorded = (read_manifest(run) or {}).get("settings", {})
-    names = recorded.keys() & {*TUNABLE, "prompt"}
+    content = read_manifest(run) or {}
+    try:
+        manifest = Manifest.model_validate(content) if content else None
+    except ValidationError as error:
+        raise InputError(f"The manifest of {run} is damaged. Restore it or delete it.") from error
+    recorded = content.get("settings", {})
+    names = recorded.keys() & {*TUNABLE, "prompt", "exact_search"}
     unset = [name for name in names if flags.get(name) in (None, (), [])]
-    return settings.replace(frontend=None, **{name: recorded[name] for name in unset})
+    inputs = trials and Inputs(load_trials(trials, settings))
+    origin = {"manifest": manifest, "inputs": inputs}
+    return settings.replace(**{name: recorded[name] for name in unset}), origin
 
 
 def _print_cypher(pipeline: "Pipeline", explanation: "Explanation", drawing: bool) -> None:
@@ -127,7 +148,8 @@ def _stages(explanation: "Explanation", given: "Record") -> str:
         "Prompt": record["prompt"].split("\n"),
     }
     if "decoder" in record:
-        sections[f"Caption, by {record['decoder']}"] = _caption(record)
+        mark = ", not exact" if explanation["lacks"] else ""
+        sections[f"Caption, by {record['decoder']}{mark}"] = _caption(record)
     if explanation["same_as_run"] is False:
         title = "The run had another prompt, so its settings, graph or index were different"
         sections[title] = given["prompt"].split("\n")
@@ -137,8 +159,11 @@ def _stages(explanation: "Explanation", given: "Record") -> str:
         sections["Reference, which decoding never reads"] = [record["reference"]]
 
     blocks = [denoised({**record, "facts": []})]
-    if lack := explanation["no_claim_because"]:
-        blocks.insert(0, f"This trial can get no claim: {lack}.")
+    warnings = [f"Not what `decode` would write. It lacks {lack}" for lack in explanation["lacks"]]
+    if not warnings and (lack := explanation["no_claim_because"]):
+        warnings.append(f"This trial can get no claim: {lack}.")
+    if warnings := warnings + explanation["notes"]:
+        blocks.insert(0, "\n".join(map(printable, warnings)))
     for title, lines in sections.items():
         indented = (f"  {printable(line)}".rstrip() for line in lines or ["none"])
         blocks.append("\n".join([f"{printable(title)}:", *indented]))

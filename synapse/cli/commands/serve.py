@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -19,8 +20,14 @@ def serve(
         str, Option(help="Address to listen on. Any but loopback needs SYNAPSE_API_KEY.")
     ] = "127.0.0.1",
     workers: Annotated[int, Option(min=1, max=256, help="Processes that share the port.")] = 1,
+    trials: Annotated[
+        Path | None, Option(help="A run's input. Its latents make the page's what-ifs exact.")
+    ] = None,
+    pictures: Annotated[
+        Path | None, Option(help="A folder of pictures that are named after their stimuli.")
+    ] = None,
 ) -> None:
-    """Serve the HTTP API, its docs and the page that explains a trial."""
+    """Serve the HTTP API, its docs and the page for going through a run."""
     import socket
     from tempfile import TemporaryDirectory
 
@@ -31,7 +38,7 @@ def serve(
         from synapse.service.guard import is_loopback
         from synapse.service.settings import ServiceSettings
 
-    limits = ServiceSettings.load()
+    limits = ServiceSettings.load(trials=trials, pictures=pictures)
     if not (limits.api_key or is_loopback(host)):
         raise InputError(
             f"Other machines could reach '{host}', so set SYNAPSE_API_KEY first. "
@@ -51,7 +58,7 @@ def serve(
 
     app.state.backend.pipeline.close()
     del app
-    _export(settings)
+    _export(settings.model_dump(include=set(DECODING)) | {"trials": trials, "pictures": pictures})
     with TemporaryDirectory() as metrics:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
         factory = "synapse.service:create_app"
@@ -60,8 +67,9 @@ def serve(
         )
 
 
-def _export(settings: "Settings") -> None:
+def _export(flags: dict[str, object]) -> None:
     """Hand the flags to the workers, which read their settings from the environment."""
-    for name, value in settings.model_dump(include=set(DECODING), exclude_none=True).items():
-        text = ",".join(value) if isinstance(value, tuple) else str(value)
-        os.environ[f"SYNAPSE_{name.upper()}"] = text
+    for name, value in flags.items():
+        if value is not None:
+            text = ",".join(value) if isinstance(value, tuple) else str(value)
+            os.environ[f"SYNAPSE_{name.upper()}"] = text

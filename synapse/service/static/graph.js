@@ -1,97 +1,151 @@
-// Draws an explanation's subgraph. Shape and border tell the words apart, as well as colour.
+// Draws the linked words. In a crowd, only facts and the chosen word's edges are labelled.
 
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-const ROW = { words: 7, height: 46, gap: 16 };
+import { $, shape } from "./dom.js";
+import { chord, placeLabel, ringOrder, ringPlaces } from "./ring.js";
+import { arrowHead, fitted, textWidth, WORD_HEIGHT, wordShape } from "./shapes.js";
 
-const cy = cytoscape({
-  container: document.getElementById("graph"),
-  userZoomingEnabled: false,
-  autounselectify: true,
-  maxZoom: 1.25,
-  style: Object.entries({
-    node: {
-      label: "data(word)", width: "data(width)", height: 32, color: colour("ink"),
-      "font-size": 14, "text-valign": "center", "text-wrap": "ellipsis", "text-max-width": 180,
-      shape: "rectangle", "border-width": 1.5,
-    },
-    "node.protected": {
-      "background-color": colour("protected-fill"), "border-color": colour("protected"),
-      "border-style": "double", "border-width": 5,
-    },
-    "node.kept": {
-      "background-color": colour("kept-fill"), "border-color": colour("kept"),
-      shape: "round-rectangle", "corner-radius": 16,
-    },
-    "node.dropped": {
-      "background-color": "white", "border-color": colour("faint"), "border-style": "dashed",
-      color: colour("faint"),
-    },
-    edge: {
-      label: "data(relations)", width: 1.2, color: colour("faint"), "font-size": 10,
-      "curve-style": "bezier", "control-point-step-size": 44, "target-arrow-shape": "vee",
-      "line-color": "#b4c0ca", "target-arrow-color": "#b4c0ca", "text-rotation": "autorotate",
-      "text-wrap": "wrap", "text-background-color": "white", "text-background-opacity": 1,
-    },
-    "edge.fact": {
-      width: 3, color: colour("kept"), "font-weight": "bold", "z-index": 1,
-      "line-color": colour("kept"), "target-arrow-color": colour("kept"),
-    },
-  }).map(([selector, style]) => ({ selector, style })),
-});
-cy.on("resize", () => cy.fit(undefined, 12));
+const CROWD = 14; // more links than this are not all labelled, until a zoom makes room
+const MOST_ZOOM = 4;
+const ROW_HEIGHT = 46;
+const pane = $("graph");
 
-let drawn;
+let statuses,
+  links,
+  order = [],
+  chosen,
+  onChoice,
+  zoom = 1;
 
-export function draw({ words, edges, record }) {
-  // Ids are ranks, so that no word is ever read as a selector.
-  const ids = new Map(words.map(({ word }, rank) => [word, `${rank}`]));
-  const pairOf = ({ start, end }) => `${ids.get(start)}-${ids.get(end)}`;
-  const pairs = Map.groupBy(edges, pairOf);
-
-  const shape = JSON.stringify([[...ids.keys()], edges]);
-  if (shape !== drawn) {
-    drawn = shape;
-    cy.elements().remove();
-    cy.add([...ids].map(([word, id]) => ({ data: { id, word, width: widthOf(word) } })));
-    cy.add([...pairs].map(([id, parallel]) => {
-      const [source, target] = id.split("-");
-      return { data: { id, source, target, relations: parallel.map((e) => e.relation).join("\n") } };
-    }));
-    arrange();
-  }
-  const facts = new Set(record.facts.map(pairOf));
-  cy.nodes().forEach((node) => void node.classes(words[node.id()].status));
-  cy.edges().forEach((edge) => void edge.toggleClass("fact", facts.has(edge.id())));
+// `listener` is told the word that the user has chosen, or undefined.
+export function drawGraph({ words, edges, record }, listener) {
+  statuses = new Map(words.map(({ word, status }) => [word, status]));
+  links = linksOf(edges, record.facts);
+  const linked = new Set(links.flatMap(({ ends }) => ends));
+  order = ringOrder(
+    [...statuses.keys()].filter((word) => linked.has(word)),
+    links.map(({ ends }) => ends),
+  );
+  onChoice = listener;
+  choose(linked.has(chosen) ? chosen : undefined);
 }
 
-const widthOf = (word) => Math.min(200, 28 + 8 * word.length);
-
-// Linked words are laid out by their edges, the same way each time. Isolated ones go in rows below.
-function arrange() {
-  const linked = cy.edges().connectedNodes();
-  const group = linked.union(cy.edges());
-  group.layout({ name: "circle", fit: false }).run();
-  group.layout({
-    name: "cose", animate: false, fit: false, componentSpacing: 70, gravity: 0.4,
-    idealEdgeLength: () => 110, nodeRepulsion: () => 400000, nodeOverlap: 40,
-  }).run();
-  // Stretch or squeeze the layout to the panel, within reason, so that text keeps its size.
-  const alone = cy.nodes().difference(linked);
-  const box = linked.boundingBox();
-  const factor = (room, size) => Math.min(Math.max(room / size, 0.8), 1.6);
-  const across = factor(cy.width() - 60, box.w);
-  const down = factor(cy.height() - 70 - Math.ceil(alone.length / ROW.words) * ROW.height, box.h);
-  linked.positions((node) => ({ x: node.position("x") * across, y: node.position("y") * down }));
-
-  const { x1, w, y2 } = linked.boundingBox();
-  for (let first = 0; first < alone.length; first += ROW.words) {
-    const row = alone.slice(first, first + ROW.words);
-    const y = y2 + 50 + (first / ROW.words) * ROW.height;
-    let x = x1 + w / 2 - row.reduce((sum, node) => sum + node.data("width") + ROW.gap, 0) / 2;
-    row.forEach((node) => {
-      node.position({ x: x + (node.data("width") + ROW.gap) / 2, y });
-      x += node.data("width") + ROW.gap;
-    });
+// All the edges between two words are one link. Facts come first, then the heaviest.
+function linksOf(edges, facts) {
+  const byPair = new Map();
+  for (const edge of [...facts, ...edges]) {
+    const pair = JSON.stringify([edge.start, edge.end].sort());
+    if (!byPair.has(pair)) {
+      byPair.set(pair, {
+        ends: [edge.start, edge.end],
+        relations: new Set(),
+        isFact: facts.includes(edge),
+      });
+    }
+    byPair.get(pair).relations.add(edge.relation);
   }
-  cy.fit(undefined, 12);
+  return [...byPair.values()];
 }
+
+function choose(word) {
+  const hadFocus = order.indexOf(pane.querySelector(":focus > title")?.textContent);
+  chosen = word;
+  draw();
+  pane.querySelectorAll(".word")[hadFocus]?.focus({ preventScroll: true });
+  onChoice(word);
+}
+
+function draw() {
+  $("zoom").hidden = pane.hidden = !order.length;
+  $("zoom-out").disabled = $("zoom-fit").disabled = zoom === 1;
+  $("zoom-in").disabled = zoom === MOST_ZOOM;
+  if (!order.length || !pane.offsetWidth) return pane.replaceChildren();
+
+  // Half of a zoom makes things larger, and half makes room for more labels.
+  const scale = Math.sqrt(zoom);
+  const width = Math.min(pane.offsetWidth - 2, 380 + 30 * order.length) * scale;
+  const height = Math.ceil(order.length / 2) * ROW_HEIGHT * scale + 16;
+  const labels = order.map((word) => fitted(word, width / 3));
+  const radius = width / 2 - Math.max(...labels.map((label) => label.width)) - 6;
+  const places = ringPlaces(order.length, radius, ROW_HEIGHT * scale);
+  const boxes = places.map(({ x, y, side }, at) => ({
+    ...labels[at],
+    word: order[at],
+    x: x + (side * labels[at].width) / 2,
+    y,
+    height: WORD_HEIGHT,
+  }));
+
+  const [lines, names, taken] = [[], [], [...boxes]];
+  for (const { ends, relations, isFact } of links) {
+    const curve = chord(...ends.map((word) => places[order.indexOf(word)]));
+    const isCalm = links.length <= CROWD * zoom ** 2;
+    const isShown = chosen === undefined ? isFact || isCalm : ends.includes(chosen);
+    const look = `link ${isFact ? "fact" : ""} ${isShown ? "" : chosen === undefined ? "faint" : "faded"}`;
+    const head = isShown && arrowHead(curve.at(0.93), curve.at(1));
+    lines.unshift(shape("g", { class: look }, shape("path", { d: curve.path }), head));
+    const text = `${[...relations][0]}${relations.size > 1 ? ` +${relations.size - 1}` : ""}`;
+    const box = isShown && placeLabel(curve, textWidth(text, 11) + 8, 20, taken);
+    if (box)
+      names.push(
+        shape("text", { class: `relation ${isFact ? "fact" : ""}`, x: box.x, y: box.y }, text),
+      );
+  }
+  const frame = {
+    viewBox: `${-width / 2} ${-height / 2} ${width} ${height}`,
+    width: width * scale,
+    height: height * scale,
+  };
+  pane.replaceChildren(shape("svg", frame, ...lines, ...names, ...boxes.map(wordButton)));
+  pane.classList.toggle("zoomed", zoom > 1);
+}
+
+function wordButton(box) {
+  const { word } = box;
+  const node = wordShape(box, statuses.get(word), {
+    role: "button",
+    tabindex: 0,
+    "aria-pressed": word === chosen,
+  });
+  node.onclick = () => choose(word === chosen ? undefined : word);
+  node.onkeydown = (event) => {
+    if (![" ", "Enter"].includes(event.key)) return;
+    event.preventDefault();
+    node.onclick();
+  };
+  return node;
+}
+
+// The middle of a ring holds no word, so a zoom closes in on the chosen one, or the first.
+function zoomBy(factor) {
+  zoom = Math.min(Math.max(zoom * factor, 1), MOST_ZOOM);
+  draw();
+  const word = pane.querySelectorAll(".word")[order.indexOf(chosen ?? order[0])];
+  const [box, view] = [word, pane].map((node) => node.getBoundingClientRect());
+  pane.scrollBy(
+    box.x - view.x + (box.width - view.width) / 2,
+    box.y - view.y + (box.height - view.height) / 2,
+  );
+}
+
+$("zoom-in").onclick = () => zoomBy(1.5);
+$("zoom-out").onclick = () => zoomBy(1 / 1.5);
+$("zoom-fit").onclick = () => zoomBy(0);
+pane.addEventListener(
+  "wheel",
+  (event) => {
+    if (!event.ctrlKey) return; // a trackpad's pinch comes as this too
+    event.preventDefault();
+    zoomBy(Math.exp(-event.deltaY / 200));
+  },
+  { passive: false },
+);
+pane.onpointermove = ({ buttons, pointerType, movementX, movementY }) => {
+  if (buttons && pointerType === "mouse") pane.scrollBy(-movementX, -movementY);
+};
+
+let drawnWidth;
+new ResizeObserver(() =>
+  requestAnimationFrame(() => {
+    if (drawnWidth !== (drawnWidth = pane.offsetWidth)) draw();
+  }),
+).observe(pane);

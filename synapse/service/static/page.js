@@ -1,182 +1,148 @@
-// Sends the controls to /v1/explain and shows the answer. Users' text only ever becomes text nodes.
+// Makes the page show what its address says.
 
-import { draw } from "./graph.js";
+import { address, follow, visit } from "./address.js";
+import { ask, KeyProblem } from "./api.js";
+import { $, count, show } from "./dom.js";
+import { listTrials, markCurrent } from "./list.js";
+import { showModels } from "./models.js";
+import { showOutcome } from "./outcome.js";
+import { isCancelled, Problem, report, wordsFor } from "./problems.js";
+import { chooseFiles, nameIn, readRun } from "./run_files.js";
+import { showSettings } from "./settings.js";
+import { filesOf, forget, keep } from "./shelf.js";
+import { showStimulus } from "./stimulus.js";
+import { showWhy } from "./why.js";
 
-const $ = (id) => document.getElementById(id);
-const NUMBERS_AND_METHOD = ["protected", "min_weight", "method"];
-const streams = [...$("streams").elements];
+const PAUSE = 150; // ms without a keystroke before the service is asked
 
 let offer; // the answer of /v1/settings
-let otherOptions = {}; // those of an opened manifest that have no control
-let run = [];
-let record; // the run's trial on show, until its keywords or class are edited
-let pending = new AbortController();
-let timer;
+let run;
+let onShow = {}; // the trial, and the request that was last made of it
+let pending;
 
-function element(tag, ...children) {
-  const node = document.createElement(tag);
-  node.append(...children);
-  return node;
-}
-
-function report(problem) {
-  $("problem").textContent = problem?.message ?? "";
-  $("problem").hidden = !problem;
-  $("result").classList.toggle("stale", Boolean(problem));
-}
-
-// Runs `work`, and shows its failure unless a newer request has taken its place.
-const reporting = (work) => async (...given) => {
-  try {
-    await work(...given);
-  } catch (problem) {
-    if (problem.name !== "AbortError") report(problem);
-  }
-};
-
-async function ask(path, request = {}) {
-  const key = $("key").value.trim();
-  const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const response = await fetch(path, { ...request, headers });
-  $("login").hidden = response.status !== 401;
-  if (response.status === 401) throw new Error(key ? "That key is wrong." : "Enter the API key.");
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
-}
-
-const refresh = reporting(async (decoder = "consensus") => {
-  clearTimeout(timer);
-  pending.abort();
-  pending = new AbortController();
-  const query = new URLSearchParams({
-    ...otherOptions,
-    ...Object.fromEntries(NUMBERS_AND_METHOD.map((name) => [name, $(name).value])),
-    without: streams.filter((box) => !box.checked).map((box) => box.value),
-    decoder,
-  });
-  const trial = record ?? { keywords: $("keywords").value, label: $("label").value };
-  const request = { method: "POST", body: JSON.stringify(trial), signal: pending.signal };
-  show(await ask(`v1/explain?${query}`, request));
+async function update() {
   report();
-});
-
-function show(explanation) {
-  const { record: now, words } = explanation;
-  const noted = (tag, text, note) => element(tag, element("span", text), element("small", note));
-  draw(explanation);
-  $("trial").textContent = now.id ? `Trial ${now.id}` : "";
-  showClaim(explanation, noted);
-  $("captions").replaceChildren(...captions(explanation).map((pair) => noted("p", ...pair)));
-  $("facts").replaceChildren(...now.facts.map((f) => noted("li", f.text, `weight ${f.weight}`)));
-  $("exemplars").replaceChildren(...now.exemplars.map(({ caption, score }) =>
-    noted("li", caption, score === null ? "by class" : `cosine ${score.toFixed(2)}`)));
-  $("prompt").textContent = now.prompt;
-  $("words").replaceChildren(...words.map(({ word, score, degree, status, reason }, rank) => {
-    const chip = Object.assign(element("span", word), { className: status });
-    const cells = [rank + 1, chip, score?.toFixed(3) ?? "", degree, status, reason];
-    return element("tr", ...cells.map((cell) => element("td", cell)));
-  }));
-}
-
-function showClaim({ record: now, no_claim_because: lack }, noted) {
-  const { claim, claim_words: words = [], probabilities } = now;
-  const flows = words.slice(0, 5).map((word) => `${word} ${probabilities[word].toFixed(2)}`);
-  const from = words.some((word) => word !== claim.concept) ? `, from ${flows.join(", ")}` : "";
-  const said = claim
-    ? [claim.text, `Probability ${claim.probability.toFixed(2)}${from}`]
-    : ["None.", lack ? `It can get none: ${lack}.` : "Nothing can be told from this trial."];
-  $("claim").hidden = claim === undefined && !lack;
-  $("claim").replaceChildren(element("h2", "Claim"), noted("p", ...said));
-}
-
-// Each caption with its origin. A run's own caption stands for as long as its prompt does.
-function captions({ record: now, same_as_run: same }) {
-  const textOf = ({ caption, error }) => caption ?? `No caption. ${error ?? ""}`;
-  const found = [];
-  if (!same || now.decoder !== "consensus") found.push([textOf(now), `By ${now.decoder}`]);
-  if (record && "caption" in record) {
-    const other = same === false ? ", from another prompt" : "";
-    found.push([textOf(record), `In the run, by ${record.decoder ?? "its decoder"}${other}`]);
+  const key = address().run;
+  if (key !== run?.key) {
+    const files = key && (await filesOf(key));
+    const restored = files ? await read(files) : undefined;
+    if (key !== address().run) return; // the user has gone on meanwhile
+    run = restored;
   }
-  if (now.reference) found.push([now.reference, "Reference, which decoding never reads"]);
-  return found;
-}
-
-function setControls(settings) {
-  const all = { ...offer.defaults, ...settings };
-  NUMBERS_AND_METHOD.forEach((name) => ($(name).value = all[name]));
-  streams.forEach((box) => (box.checked = !all.without.includes(box.value)));
-  const rest = Object.keys(offer.defaults).filter((name) => !$(name) && name in settings);
-  otherOptions = Object.fromEntries(rest.map((name) => [name, settings[name]]));
-}
-
-function step(position) {
-  position = Math.min(Math.max(Math.round(position), 1), run.length);
-  record = run[position - 1];
-  $("position").value = position;
-  $("previous").disabled = position === 1;
-  $("next").disabled = position === run.length;
-  $("keywords").value = [record.keywords ?? []].flat().join(", ");
-  $("label").value = record.label ?? "";
-  refresh();
-}
-
-async function readRun(file) {
-  let stream = file.stream();
-  if (file.name.endsWith(".gz")) stream = stream.pipeThrough(new DecompressionStream("gzip"));
-  const records = (await new Response(stream).text()).split("\n").flatMap((line, index) => {
-    try {
-      return line.trim() ? { ...JSON.parse(line) } : [];
-    } catch {
-      throw new Error(`${file.name}, line ${index + 1}, is not JSON. A run is JSON Lines.`);
-    }
-  });
-  if (!records.length) throw new Error(`${file.name} holds no records.`);
-  return records;
-}
-
-const open = reporting(async () => {
-  for (const file of $("file").files) {
-    if (file.name.endsWith(".manifest.json")) setControls(JSON.parse(await file.text()).settings);
-    else run = await readRun(file);
+  const place = address();
+  const matches = listTrials(run, place);
+  const isOwn = !place.run || place.own;
+  const trial = isOwn ? null : place.trial ? run?.byKey.get(place.trial) : matches[0];
+  markCurrent(trial);
+  document.body.dataset.view = run && !isOwn && !(place.trial && trial) ? "list" : "trial";
+  $("own").hidden = !place.run;
+  $("trial").hidden = trial === undefined;
+  if (place.run && !run) {
+    report(
+      new Problem(
+        `This address is of ${nameIn(place.run)}, which this browser does not have. Open it.`,
+      ),
+    );
+  } else if (trial === undefined && place.trial) {
+    report(new Problem(`${run.name} has no trial ${place.trial}.`));
   }
-  $("stepper").hidden = !run.length;
-  $("count").textContent = `of ${run.length}`;
-  run.length ? step(1) : refresh();
-});
+  if (trial !== undefined) return showTrial(trial, place);
+  pending?.abort();
+  onShow = {};
+}
 
-const start = reporting(async () => {
-  offer = await ask("v1/settings");
+// What the run recorded is shown at once, and needs no service.
+function showTrial(trial, place) {
+  const isNew = trial !== onShow.trial || run !== onShow.run;
+  if (isNew) {
+    onShow = { trial, run };
+    showOutcome(run, trial);
+  }
+  if (!offer) return void connect();
+  const request = showSettings(offer, run, trial, place);
+  showStimulus(offer.fixed.pictures && trial?.stimulus);
+  showModels(offer, trial ? `${run.key} ${trial.key}` : "", request);
+  if (JSON.stringify(request) === onShow.request) return;
+  onShow.request = JSON.stringify(request);
+  explain(trial, request, isNew ? 0 : PAUSE);
+}
+
+async function explain(trial, { query, body, changes }, pause) {
+  pending?.abort();
+  const { signal } = (pending = new AbortController());
+  $("trial").ariaBusy = true;
+  await new Promise((resolve) => setTimeout(resolve, pause));
+  let explanation, failure;
+  try {
+    explanation = await ask("what-if", { query: { ...query, decoder: "consensus" }, body, signal });
+  } catch (error) {
+    if (isCancelled(error)) return;
+    failure = wordsFor(error);
+  }
+  if (signal.aborted) return;
+  if (failure) onShow.request = undefined; // so that the next update tries again
+  $("trial").ariaBusy = false;
+  show($("trial-problem"), failure);
+  showOutcome(run, trial, explanation, changes);
+  showWhy(trial, explanation);
+}
+
+async function connect() {
+  try {
+    const offered = await ask("settings");
+    offer ??= offered;
+  } catch (error) {
+    if (error instanceof KeyProblem && !$("key").value) return; // the form says so
+    throw error;
+  }
   $("credit").textContent = offer.credit;
-  $("method").replaceChildren(...offer.methods.map((name) => new Option(name)));
-  setControls({});
-  // A language model costs time or money, so it is asked by a click and never by a keystroke.
-  const models = offer.decoders.filter((name) => name !== "consensus");
-  $("models").replaceChildren(...models.map((name) => {
-    const button = element("button", `Ask ${name}`);
-    button.onclick = async () => {
-      button.disabled = true;
-      await refresh(name);
-      button.disabled = false;
-    };
-    return button;
-  }));
-  await refresh();
-});
+  $("what-if").hidden = false;
+  await update();
+}
 
-$("controls").oninput = ({ target }) => {
-  if (target === $("keywords") || target === $("label")) record = undefined;
-  clearTimeout(timer);
-  timer = setTimeout(offer ? refresh : start, 150);
+async function read(files) {
+  const tell = (records) => {
+    $("reading").hidden = false;
+    $("reading").firstElementChild.textContent =
+      `Reading ${files.run.name}: ${count(records, "trial")}`;
+  };
+  tell(0);
+  try {
+    return await readRun(files, tell);
+  } finally {
+    $("reading").hidden = true;
+  }
+}
+
+async function open(picked) {
+  if (!picked.length) return;
+  const opened = await read(await chooseFiles(picked, run));
+  opened.isKept = await keep(opened);
+  run = opened;
+  // Another run starts afresh. The one that the address asks for opens at that place.
+  await visit(address().run === run.key ? address() : { run: run.key });
+}
+
+$("file").onchange = ({ target }) => {
+  open([...target.files]);
+  target.value = ""; // so that the same file can be picked again
 };
-$("controls").onsubmit = (event) => event.preventDefault();
+addEventListener(
+  "dragover",
+  (event) => event.dataTransfer.types.includes("Files") && event.preventDefault(),
+);
+addEventListener("drop", (event) => {
+  if (event.dataTransfer.files.length) event.preventDefault();
+  open([...event.dataTransfer.files]);
+});
+$("close").onclick = async () => {
+  await forget(run.key);
+  await visit({});
+};
+$("own").onclick = () => visit(run ? { run: run.key, own: 1 } : {});
 $("login").onsubmit = (event) => {
   event.preventDefault();
-  start();
+  connect();
 };
-$("file").onchange = open;
-$("previous").onclick = () => step(Number($("position").value) - 1);
-$("next").onclick = () => step(Number($("position").value) + 1);
-$("position").onchange = () => step(Number($("position").value));
-start();
+follow(update);
+update();
