@@ -92,9 +92,9 @@ def speed(pipeline: Pipeline, folder: Path, model_trials: int) -> None:
         decoder = load_decoder(name, pipeline.index)
         if name == MODEL:
             list(decoder.decode(evidences[-1:]))
-        started = time.perf_counter()
+        started = time.process_time()
         replies = list(decoder.decode(evidences[:count]))
-        seconds[name] = (time.perf_counter() - started) / count
+        seconds[name] = (time.process_time() - started) / count
         captioned = sum(bool(reply["caption"]) for _, reply in replies)
         print(
             f"{name}: {seconds[name] * 1e3:,.1f} ms a trial; {captioned:,} of {count:,} captioned"
