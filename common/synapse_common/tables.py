@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -19,10 +19,16 @@ from synapse_common.limits import limited_lines, read_whole
 if TYPE_CHECKING:
     import polars as pl
 
+Naming = Callable[[list[str]], list[str]]
+
 MAX_TITLE_LINES = 50
 MAX_CELL_CHARACTERS = 1 << 24
 _MAX_TITLE_LENGTH = 1 << 18
 _NO_SEPARATOR = "\x1f"  # a table of one column keeps its commas
+
+
+class NoHeaderError(InputError):
+    """No line near the top of a file names a column that is wanted."""
 
 
 def name_key(name: str) -> str:
@@ -87,6 +93,24 @@ def json_lines(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[in
             yield number, value
 
 
+def read_json(file: BinaryIO, path: Path | str) -> Any:
+    """The one value of a `seekable` file."""
+    try:
+        return _parse_json(file.read().decode("utf-8-sig"))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid JSON ({error}). Check that it is whole, and holds one array."
+        ) from None
+
+
+def json_items(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object of a JSON array, and its number."""
+    for number, value in enumerate(read_json(seekable(stream), path), 1):
+        if not isinstance(value, dict):
+            raise InputError(f"{path}, item {number}: not an object. Each must be one {{...}}.")
+        yield number, value
+
+
 def _parse_json(text: str) -> Any:
     try:
         return orjson.loads(text)
@@ -95,12 +119,16 @@ def _parse_json(text: str) -> Any:
 
 
 def table_rows(
-    stream: io.BufferedReader, path: Path | str, known_columns: Collection[str]
+    stream: io.BufferedReader,
+    path: Path | str,
+    known_columns: Collection[str],
+    naming: Naming | None = None,
 ) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
     """The column names, and each row's line number and raw cells, one for each name.
 
     The header is the line near the top that names the most `known_columns`, and it decides the
     separator. Known columns get the spelling given; a column without a name is called ``""``.
+    `naming` gives the names for the header's cells instead.
     """
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     text = io.TextIOWrapper(stream, encoding="utf-8-sig")
@@ -111,7 +139,7 @@ def table_rows(
     header = _split(top[skipped], separator)
     while not header[-1].strip():
         header.pop()
-    names = [known.get(name_key(cell), cell.strip()) for cell in header]
+    names = naming(header) if naming else [known.get(name_key(c), c.strip()) for c in header]
     for name, count in Counter(names).items():
         if name and count > 1:
             raise InputError(f"{path} has two columns named {name}. Remove or rename one.")
@@ -129,7 +157,8 @@ def table_rows(
                             f"names. Put double quotes round a value that holds {separator!r}."
                         )
                     cells = (cells + [""] * width)[:width]
-                if "".join(cells).strip() and (cells != header or width == 1):  # joined files
+                is_header = cells[: len(header)] == header and width > 1  # of a joined file
+                if "".join(cells).strip() and not is_header:
                     yield number, cells
                 number = skipped + 2 + reader.line_num
         except csv.Error as error:
@@ -168,13 +197,16 @@ def _find_header(top: list[str], path: Path | str, known: dict[str, str]) -> tup
                 best, header = score, (skipped, separator)
     if header is None:
         if not "".join(top).strip():
-            raise InputError(f"{path} is empty.")
-        raise InputError(f"{path} has no header row with any of: {', '.join(known.values())}.")
+            raise NoHeaderError(f"{path} is empty.")
+        raise NoHeaderError(f"{path} has no header row with any of: {', '.join(known.values())}.")
     return header
 
 
 def read_table(
-    path: Path | str, known_columns: Collection[str], line_column: str | None = None
+    path: Path | str,
+    known_columns: Collection[str],
+    line_column: str | None = None,
+    naming: Naming | None = None,
 ) -> "pl.DataFrame":
     """A CSV or TSV file as trimmed strings, where an empty cell is null. See `table_rows`.
 
@@ -183,7 +215,7 @@ def read_table(
     import polars as pl
 
     with open_bytes(path) as stream:
-        return pl.concat(table_batches(stream, path, known_columns, line_column))
+        return pl.concat(table_batches(stream, path, known_columns, line_column, naming))
 
 
 def table_batches(
@@ -191,11 +223,12 @@ def table_batches(
     path: Path | str,
     known_columns: Collection[str],
     line_column: str | None = None,
+    naming: Naming | None = None,
 ) -> "Iterator[pl.DataFrame]":
     """`read_table` for a file that is already open, in one or more pieces."""
     import polars as pl
 
-    names, rows = table_rows(stream, path, known_columns)
+    names, rows = table_rows(stream, path, known_columns, naming)
     width = len(names)
     size = max(1, 200_000 // width)
     while True:

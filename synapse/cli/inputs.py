@@ -23,18 +23,23 @@ def load_trials(path: Path, settings: Settings, split: Split = "test") -> list[T
 
     Of a data set that has its own split, only `split` is read, unless SYNAPSE_SPLIT names another.
     """
-    if is_trial_file(path):
+    # THINGS-EEG2 and ImageNet-EEG are known by names that a file of latents may have too.
+    holds_latents = settings.vocabulary and not settings.frontend and path.suffix in (".pt", ".pth")
+    if holds_latents or is_trial_file(path):
         return read_trials(path)
     if settings.frontend is None:
         raise InputError(
             f"{path} is not a trial file. Raw EEG needs --frontend DIR, made by `synapse train`."
+            + " If it holds latents, convert it with `synapse trials`."
+            * path.suffix.startswith(".pt")
         )
     with needs_extra("frontend"):
         from synapse.frontend.frozen import KIND
         from synapse.learning.checkpoints import read_manifest
+        from synapse.recordings.preparation import trained_preparation
         from synapse.recordings.reader import read_recordings
 
-        preparation = read_manifest(settings.frontend, KIND)["preparation"]
+        preparation = trained_preparation(read_manifest(settings.frontend, KIND))
         trials, _ = read_recordings([path], RecordingSettings.for_split(split), preparation)
     return trials
 

@@ -12,14 +12,17 @@ from synapse_common.tables import read_table
 Events: TypeAlias = dict[str, dict[str, str]]  # code to label, caption, stimulus and image
 
 DEFAULT_NAME = "events.csv"
-_MEANINGS = ("label", "caption", "stimulus", "image")
-_SYNONYMS = {"event": "code", "marker": "code", "reference": "caption", "true_label": "label"}
+STORED = "the front end's table"
+MEANINGS = ("label", "caption", "stimulus", "image")
+SYNONYMS = {"event": "code", "marker": "code", "reference": "caption", "true_label": "label"}
 _NUMBER = re.compile(r"(?:stimulus/s\s*|s\s+)?0*(\d+)(?:[.,]0*)?")
 
 
 class EventTable(NamedTuple):
     source: str  # for messages
     events: Events
+    is_own: bool = False  # the user gave it for this recording
+    lack: str = ""  # how to give one, should it be needed
 
 
 def event_tables(
@@ -30,18 +33,20 @@ def event_tables(
     It is the `chosen` one, or else the nearest. A front end's `stored` table is the last resort,
     and only while nothing shows that a code's meaning varies: it is empty if its training did.
     """
-    read = cache(lambda path: EventTable(str(path), read_events(path)))
+    read = cache(lambda path: EventTable(str(path), read_events(path), is_own=True))
     paths = {file: chosen or _nearest(file, top) for file, top in recordings.items()}
     tables = {file: read(path) for file, path in paths.items() if path}
-    lacking = [file for file in paths if file not in tables]
-    if lacking and not (stored and merged([stored, *(table.events for table in tables.values())])):
-        varies = "" if stored is None else " A code's meaning varies between the other recordings."
-        raise InputError(
-            f"{lacking[0]} needs a table with the columns code, label and caption.{varies} Save it "
-            f"as {lacking[0].parent / DEFAULT_NAME}, or give it with --events or SYNAPSE_EVENTS."
+    holds = stored and merged([stored, *(table.events for table in tables.values())])
+    varies = "" if stored is None else " A code's meaning varies between the other recordings."
+
+    def last_resort(file: Path) -> EventTable:
+        lack = (
+            f"with the columns code, label and caption.{varies} Save it as "
+            f"{file.parent / DEFAULT_NAME}, or give it with --events or SYNAPSE_EVENTS."
         )
-    last_resort = EventTable("the front end's table", stored or {})
-    return {file: tables.get(file, last_resort) for file in paths}
+        return EventTable(STORED, stored if stored and holds else {}, lack=lack)
+
+    return {file: tables.get(file) or last_resort(file) for file in paths}
 
 
 def _nearest(recording: Path, top: Path) -> Path | None:
@@ -69,15 +74,15 @@ def event_code(text: str) -> str:
 
 def read_events(path: Path) -> Events:
     """A table with the columns code and caption or label, and optionally stimulus and image."""
-    table = read_table(path, ["code", *_MEANINGS, *_SYNONYMS], "line")
-    for synonym, name in _SYNONYMS.items():
+    table = read_table(path, ["code", *MEANINGS, *SYNONYMS], "line")
+    for synonym, name in SYNONYMS.items():
         if synonym in table.columns and name not in table.columns:
             table = table.rename({synonym: name})
     if "code" not in table.columns or not {"label", "caption"} & set(table.columns):
         raise InputError(f"{path} needs the column code, and caption or label or both.")
     events: Events = {}
     for row in table.iter_rows(named=True):
-        meaning = {name: row[name] for name in _MEANINGS if row.get(name)}
+        meaning = {name: row[name] for name in MEANINGS if row.get(name)}
         if not row["code"] or not meaning.keys() & {"label", "caption"}:
             raise InputError(f"{path}, line {row['line']}: needs a code, and a caption or label.")
         if "image" in meaning:

@@ -1,21 +1,22 @@
 """Reading whichever layout a path holds."""
 
 import glob
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from synapse.errors import InputError
-from synapse.recordings.channels import without_triggers
-from synapse.recordings.events import Events, event_tables, merged
-from synapse.recordings.layouts import is_table, layout_of, subject_of
+from synapse.recordings.events import event_tables
+from synapse.recordings.layouts import bids_entities, layout_of, subject_of
+from synapse.recordings.preparation import Preparation, preparation_of, settings_for
 from synapse.recordings.settings import RecordingSettings
 from synapse.trials import Trial
-from synapse_common.messages import say
+from synapse_common.formats import suffix_of
+from synapse_common.messages import say, warn
 
-Preparation = Mapping[str, Any]
-_STORED = {"channels", "low", "high", "start", "stop", "sfreq", "things_split"}
+_SIDECAR = re.compile(r"(?i)events\.|_(channels|electrodes|scans|sessions)\.tsv")
+_CHOSEN_BY = ("subject", "session", "task", "run")
 
 
 def read_recordings(
@@ -25,30 +26,53 @@ def read_recordings(
 
     A `preparation` from an earlier call takes the place of the channels, band, window and rate.
     """
-    events: Events = {}
-    if preparation:
-        stored = {name: value for name, value in preparation.items() if name != "events"}
-        if "things_split" in settings.model_fields_set:
-            del stored["things_split"]
-        stored["channels"] = without_triggers(stored["channels"])  # version 0.1.0 kept them
-        settings = RecordingSettings.load(**settings.model_dump() | stored)
+    settings = settings_for(preparation, settings)
     layout, files = _find(paths)
     if layout == "recordings":
-        from synapse.recordings.continuous import read_continuous
-
-        files = {file: top for file, top in files.items() if settings.wants(subject_of(file))}
-        tables = event_tables(files, settings.events, (preparation or {}).get("events"))
-        trials = read_continuous(tables, settings)
-        events = merged(table.events for table in tables.values())
+        trials, used = _cut(files, paths, settings, preparation)
     else:
         from synapse.recordings.imagenet_eeg import read_imagenet_eeg
         from synapse.recordings.things_eeg2 import read_things_eeg2
 
         read = read_imagenet_eeg if layout == "ImageNet-EEG" else read_things_eeg2
         trials = read(list(files), _files_in([_folder(path) for path in paths]), settings)
-    _report(trials, layout, paths, settings)
-    used = settings.model_dump(mode="json", include=_STORED)
-    return trials, used | {"channels": trials[0].extra.get("ch_names", []), "events": events}
+        used = preparation_of(settings, trials[0].extra.get("ch_names", []) if trials else [], {})
+    report(trials, layout, str(paths[0]), settings)
+    return trials, used
+
+
+def _cut(
+    files: Mapping[Path, Path],
+    named: Sequence[Path],
+    settings: RecordingSettings,
+    trained: Preparation | None,
+) -> tuple[list[Trial], Preparation]:
+    """In a folder, a recording with no events is passed over, and so is a BIDS task with others."""
+    from synapse.recordings.cutting import Cutter
+    from synapse.recordings.formats.opening import open_recording
+    from synapse.recordings.markers import NoEventsError, OtherEventsError
+
+    def about(file: Path) -> dict[str, str]:
+        return ({"subject": subject} if (subject := subject_of(file)) else {}) | bids_entities(file)
+
+    def is_wanted(file: Path) -> bool:
+        return all(settings.wants(about(file).get(field), field) for field in _CHOSEN_BY)
+
+    wanted = {file: top for file, top in files.items() if is_wanted(file)}
+    tables = event_tables(wanted, settings.events, (trained or {}).get("events"))
+    cutter, trials, passed_over = Cutter(settings, trained), [], []
+    for file, table in tables.items():
+        try:
+            trials += cutter.cut(open_recording(file, settings), table, about(file))
+        except (NoEventsError, OtherEventsError) as error:
+            if file in named or not (isinstance(error, NoEventsError) or bids_entities(file)):
+                raise
+            passed_over.append(error)
+    if passed_over and not trials:
+        raise passed_over[0]
+    for cause in passed_over:
+        warn(f"Skipped: {cause}")
+    return cutter.finish(trials)
 
 
 def _folder(path: Path) -> Path:
@@ -75,23 +99,37 @@ def _find(paths: Sequence[Path]) -> tuple[str, dict[Path, Path]]:
         if layout := layout_of(path) or (None if path.is_dir() else "recordings"):
             found[path] = layout  # MNE opens more formats than a folder is searched for
             continue
-        for file in _files_in([path]):
-            if layout := layout_of(file):
+        files = _files_in([path])
+        in_bids = _outermost(f.parent for f in files if f.name == "dataset_description.json")
+        for file in files:
+            if root := next(filter(file.is_relative_to, in_bids), None):
+                # Not its derivatives or source data, which hold the same trials again.
+                if file.relative_to(root).as_posix().startswith("sub-") and _is_bids_eeg(file):
+                    found[file] = "recordings"
+            elif layout := layout_of(file):
                 found[file] = layout
-            elif is_table(file) and "events." not in file.name.lower():
-                say(f"{file.name}: skipped, since it is not a recording with markers.")
+            elif suffix_of(file) in (".csv", ".tsv") and not _SIDECAR.search(file.name):
+                warn(f"{file.name}: skipped, since it is not a recording with markers.")
     layouts = sorted(set(found.values()))
     if not layouts:
         raise InputError(
-            f"{paths[0]} holds no recordings (FIF, EDF, BDF, BrainVision, EEGLAB, or CSV with a "
-            "marker column), ImageNet-EEG or THINGS-EEG2. A trial file is given by its own name."
+            f"{paths[0]} holds no recordings (BIDS, FIF, EDF, BDF, BrainVision, EEGLAB, XDF or a "
+            "headset's table), ImageNet-EEG or THINGS-EEG2. A trial file is given by its own name."
         )
     if len(layouts) > 1:
         raise InputError(f"{paths[0]} mixes {' and '.join(layouts)}. Name the files to read.")
-    widest = sorted(filter(Path.is_dir, paths), key=lambda folder: len(folder.parts))
+    widest = _outermost(filter(Path.is_dir, paths))
     return layouts[0], {
         file: next((top for top in widest if _is_below(file, top)), file.parent) for file in found
     }
+
+
+def _outermost(folders: Iterable[Path]) -> list[Path]:
+    return sorted(folders, key=lambda folder: len(folder.parts))
+
+
+def _is_bids_eeg(file: Path) -> bool:
+    return bool(bids_entities(file) and layout_of(file))
 
 
 def _is_below(file: Path, folder: Path) -> bool:
@@ -99,14 +137,14 @@ def _is_below(file: Path, folder: Path) -> bool:
     return inside and ".." not in file.relative_to(folder).parts
 
 
-def _report(
-    trials: Sequence[Trial], layout: str, paths: Sequence[Path], settings: RecordingSettings
-) -> None:
+def report(trials: Sequence[Trial], layout: str, owner: str, settings: RecordingSettings) -> None:
+    """Say what was kept. No trials, or the same ones twice, are refused."""
     if not trials:
-        raise InputError(
-            f"No trials are left of {paths[0]} ({layout}), with the split {settings.split} and "
-            f"the subjects {', '.join(settings.subjects) or 'all'}."
-        )
+        chosen = ((field, ",".join(getattr(settings, f"{field}s"))) for field in _CHOSEN_BY)
+        flags = [f"--{field}s {names}" for field, names in chosen if names]
+        flags += [f"the split {settings.split}"] * (layout != "recordings")
+        choice = f" with {' and '.join(flags)}" * bool(flags)
+        raise InputError(f"No trials are left of {owner} ({layout}){choice}.")
     name, count = Counter(trial.id for trial in trials).most_common(1)[0]
     if count > 1:
         raise InputError(f"The trial {name} is there {count} times. Remove the copied recording.")
@@ -115,7 +153,9 @@ def _report(
     assert trials[0].eeg is not None
     n_chans, n_times = trials[0].eeg.shape
     channels = trials[0].extra.get("ch_names", ())
-    names = f" ({', '.join(channels)})" if 0 < len(channels) <= 16 else ""
+    names = f" ({', '.join(channels)})" if channels and len(channels) <= 16 else ""
+    if len(channels) > 16 and layout != "recordings":
+        say(f"Channels taken: {', '.join(channels)}.")
     say(
         f"Found {layout}: kept {len(trials):,} trials of {n_chans} channels{names} x {n_times} "
         f"samples; {trials[0].extra['variant']}{counts}."

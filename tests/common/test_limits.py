@@ -10,7 +10,7 @@ import pytest
 
 from synapse import InputError, read_run, read_trials
 from synapse.keywords.vocabulary import Vocabulary
-from synapse.recordings.headset import read_headset
+from synapse.recordings.formats.headsets import read_headset
 from synapse.symbol.data.sources import holds_trials
 from synapse_common import limits
 from synapse_ingest.captions.formats import read_caption_file
@@ -65,7 +65,7 @@ def _imported():
         (read_caption_file, "a.jsonl.gz", b"", LONG),
         (read_caption_file, "a.json.gz", b"", LARGE),
         (holds_trials, "a.csv.gz", b"", LONG),
-        (lambda path: read_headset(path, None, ()), "a.gz", b"TP9,Marker0\n", LONG),
+        (lambda path: read_headset(path, None, None), "a.gz", b"TP9,Marker0\n", LONG),
         (word_vectors, "a.gz", b"", LONG),
     ],
 )

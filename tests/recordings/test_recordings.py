@@ -155,9 +155,9 @@ def test_nans_gaps_and_flat_channels_are_reported(capsys):
     trials = read_text("\n".join(lines))
     assert [int(trial.id[-4:]) for trial in trials] == [1, 2, *range(4, 20)]
     assert all(np.isfinite(trial.eeg).all() and not trial.eeg[1].any() for trial in trials)
-    assert (
-        "18 trials; 1 NaN values in TP9; flat channels: AF7; 2 dropped" in capsys.readouterr().err
-    )
+    said = capsys.readouterr().err
+    assert "18 trials; 1 NaN values in TP9; flat channels: AF7; 3 stretches" in said
+    assert "2 dropped" in said
 
 
 @pytest.mark.parametrize(
@@ -193,9 +193,12 @@ def test_settings_that_cannot_be_met(settings, message):
 
 def test_bad_files(cli):
     with pytest.raises(InputError, match=r"line 3: AF7 .*'oops'"):
-        read_text("time,AF7,marker\n0,1,0\n0.004,oops,0\n")
+        read_text("time,AF7,marker\n0,1,1\n0.004,oops,0\n")
     Path("broken.edf").write_text("not an EDF")
-    assert "MNE cannot read broken.edf" in cli("epochs", "broken.edf", "-o", "a.npz", status=1).err
+    assert (
+        "Cannot read broken.edf as a recording: it is damaged"
+        in cli("epochs", "broken.edf", "-o", "a.npz", status=1).err
+    )
     assert "needs --frontend" in cli("denoise", "--input", "run.csv", status=1).err
 
 

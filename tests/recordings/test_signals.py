@@ -10,7 +10,7 @@ from synapse.errors import InputError
 from synapse.evaluation.controls.noise import noise_trials
 from synapse.frontend import load_frontend
 from synapse.recordings.channels import is_trigger
-from synapse.recordings.headset import read_headset
+from synapse.recordings.formats.headsets import read_headset
 from synapse.recordings.signals import Signal
 from synapse.trial_files import write_trials
 from synapse.trials import Trial
@@ -77,12 +77,21 @@ def test_a_trigger_is_left_out_for_a_front_end_without_channel_names(eeg_trials)
         Signal(4, 32).stack(with_trigger(eeg_trials))
 
 
+def as_raw(recording):
+    info = mne.create_info([channel.name for channel in recording.channels[:4]], 256, "eeg")
+    samples, codes = zip(
+        *((e.sample, e.codes[0]) for e in recording.events["Marker0"]), strict=True
+    )
+    notes = mne.Annotations(np.array(samples) / 256, 0, codes)
+    return mne.io.RawArray(recording.read([0, 1, 2, 3]) * 1e-6, info).set_annotations(notes)
+
+
 @pytest.fixture(scope="module")
 def muse(data):
     """Cuts a real recording as a user's own script would, with no variant."""
     files = sorted((data / "muse_n170").iterdir())
     chosen = {"known": files[0], "later": files[5], "stranger": files[-1]}
-    recordings = {name: read_headset(file, None, []) for name, file in chosen.items()}
+    recordings = {name: as_raw(read_headset(file, None, None)) for name, file in chosen.items()}
 
     def cut(name, low=1, high=30, rate=128, baseline=None, **options):
         raw = recordings[name].copy().filter(low, high, **options).resample(rate)

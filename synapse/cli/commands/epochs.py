@@ -8,6 +8,14 @@ from typer import Argument, Option
 from synapse.cli.options import with_flags
 from synapse.errors import needs_extra
 
+Markers = Annotated[
+    str | None,
+    Option(help="The channel, column or stream that holds the events. [default: any usual one]"),
+]
+Stream = Annotated[str | None, Option(help="The name of the EEG stream, if there are several.")]
+Scale = Annotated[
+    float | None, Option(help="Makes the values microvolts, if the stated unit is wrong.")
+]
 CUTTING = {
     "events": Annotated[
         Path | None,
@@ -18,6 +26,12 @@ CUTTING = {
     "subjects": Annotated[
         str | None, Option(help="Only these subjects, such as 1,2. [default: all]")
     ],
+    "sessions": Annotated[str | None, Option(help="BIDS: only these sessions. [default: all]")],
+    "tasks": Annotated[str | None, Option(help="BIDS: only these tasks. [default: all]")],
+    "runs": Annotated[str | None, Option(help="BIDS: only these runs. [default: all]")],
+    "markers": Markers,
+    "stream": Stream,
+    "scale": Scale,
     "channels": Annotated[
         str | None, Option(help="Such as TP9,TP10. [default: every EEG channel]")
     ],
