@@ -26,7 +26,7 @@ def calibrate_frontend(
             certainty = certainty or old.certainty
         if not trials:
             yield (
-                "Too few held-out trials with a true_label to calibrate on. For claims, run "
+                "Too few trials with a true_label were set aside to calibrate on. For claims, run "
                 f"`synapse calibrate TRIALS --frontend {folder} -o {path}` on others."
             )
             return

@@ -41,9 +41,9 @@ class Training(ModelFolder):
         super().__init__(folder, kind, settings, data)
         self._progress_files: list[Path] = []
         stopped = [] if self.finished else folder.glob("[!.]*.resume")
-        self._resumable = {
-            path for path in stopped if self._is_ours(_read(path)["recipe"], "a stopped training")
-        }
+        recipes = {path: _read(path)["recipe"] for path in stopped}
+        self._resumable = {p for p in recipes if self._is_ours(recipes[p], "a stopped training")}
+        self.resumed_recipes = [recipes[path] for path in self._resumable]
         folder.mkdir(parents=True, exist_ok=True)
         self.reseed()
 

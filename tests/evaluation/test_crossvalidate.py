@@ -47,10 +47,10 @@ def test_it_resumes_and_refuses_other_work(crossvalidate, latent_trials, monkeyp
     write_trials([replace(t, subject=str(n // 48)) for n, t in enumerate(latent_trials)], "t.npz")
     real = train.train_frontend
 
-    def stop_at_the_second(trials, folder, *rest):
+    def stop_at_the_second(trials, folder, *rest, **named):
         if folder.parent.name == "2":
             raise KeyboardInterrupt
-        real(trials, folder, *rest)
+        real(trials, folder, *rest, **named)
 
     with monkeypatch.context() as patch:
         patch.setattr(train, "train_frontend", stop_at_the_second)

@@ -92,7 +92,7 @@ def test_mistakes_are_named(X, y):
             FrontendClassifier().fit(eeg, labels)
 
 
-@pytest.mark.filterwarnings("ignore:::moabb.datasets.fake", "ignore:::moabb.analysis.results")
+@pytest.mark.filterwarnings("ignore:Montage name", "ignore:::moabb.analysis.results")
 @pytest.mark.parametrize("return_epochs", [False, True])
 def test_moabb_evaluates_it(tmp_path, monkeypatch, return_epochs):
     """MOABB's fake data is noise. The second subject's targets get a simulated response."""
