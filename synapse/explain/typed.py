@@ -11,10 +11,11 @@ from synapse.trials.typed_lists import parse_number, split_keywords
 from synapse_graph.names import concept_name
 
 _BULLET = re.compile(r"^(?:[-*+–—]\s+|[•◦▪‣·\uf0b7]\s*|\(?\d+[.)]\s+|\d+\t)")
-_NUMBER = r"[-+]?\d*[.,]?\d+(?:[eE][-+]?\d+)?"
-_SCORED = re.compile(rf"([^\t,;]*[^\s,;:])[\s,;:]+\(?({_NUMBER})\)?")
+_NUMBER = r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
+_SCORED = re.compile(rf"([^\t,;]*?[^\s,;:])[\s,;:]+\(?({_NUMBER})\)?")
 _HEADING = re.compile(r"(?:rank\W+)?(?:key)?words?\W+\w+", re.IGNORECASE)
 _LONGEST_LINE = 300  # of a word and its score
+_LONGEST_TEXT = 200_000
 _COLUMNS = "Paste one column of keywords, or two: keywords, then their scores."
 
 
@@ -26,6 +27,8 @@ class Typed(NamedTuple):
 
 def read_typed(pipeline: Pipeline, text: str) -> Typed:
     """A list with commas, spaces or bullets, or a spreadsheet's words and scores."""
+    if len(text) > _LONGEST_TEXT:
+        raise InputError(f"Typed keywords may have {_LONGEST_TEXT:,} characters in all.")
     lines = list(filter(None, map(str.strip, text.splitlines())))
     if not lines:
         return Typed(None, None, [])
@@ -44,8 +47,8 @@ def read_typed(pipeline: Pipeline, text: str) -> Typed:
     if words == [text] and " " in text and not _is_concept(pipeline, text):
         words = text.split()
         notes.append(f"Read as {len(words)} keywords. Put a phrase in quotes to keep it whole.")
-    elif numbers := [word for word in words if re.fullmatch(_NUMBER, word)]:
-        notes.append(f"{numbers[0]} was read as a keyword. For scores, give one word a line.")
+    elif odd := [word for word in words if re.search(r"^\d+$|\d\.\d", word)]:
+        notes.append(f"{odd[0]} was read as a keyword. Scores need one on each word's line.")
     return Typed(as_trial({"keywords": words}).keywords if any(words) else None, None, notes)
 
 

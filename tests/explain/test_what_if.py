@@ -12,6 +12,7 @@ from synapse.explain.explanation import explain
 from synapse.explain.origin import Inputs, Manifest
 from synapse.explain.typed import read_typed
 from synapse.runs import read_manifest
+from synapse.sample import EDGES
 from synapse.trial_files import write_trials
 
 SAID = ("keywords", "kept", "facts", "claim", "exemplars", "prompt", "caption")
@@ -112,6 +113,19 @@ def test_a_pool_needs_its_trials(claimed_run, cli):
     assert (whole["record"], whole["lacks"]) == (pool, [])
 
 
+def test_raw_eeg_is_encoded_again(eeg_frontend, eeg_trials, cli):
+    cli("ingest", EDGES)
+    write_trials(eeg_trials[:8], "old.npz"), write_trials(eeg_trials[72:75], "new.npz")
+    model = "--frontend", eeg_frontend
+    cli("index", "old.npz", *model)
+    cli("decode", "new.npz", *model, "-o", "run.jsonl")
+    cli("decode", "new.npz", *model, "--max-exemplars", 1, "-o", "real.jsonl")
+    asked = "explain", "--run", "run.jsonl", "--max-exemplars", 1, "--trials", "new.npz"
+    assert "its raw EEG needs --frontend" in cli(*asked).out
+    found = json.loads(cli(*asked, *model, "--json").out)
+    assert (said(found["record"]), found["lacks"]) == (said(read_run("real.jsonl")[0]), [])
+
+
 def test_other_stores_than_the_runs_are_named(run_file, cli):
     Path("more.csv").write_text("relation,start,end\nIsA,moss,plant\n")
     cli("ingest", "more.csv")
@@ -142,6 +156,8 @@ def test_pasted_keywords(sample):
         ("Keyword\tScore\ndog\t0,9\nice cream\t0,5\npark\t0,25", words, scores, "as scores"),
         ("1\tdog\t0.9\n2\tice cream\t0.5\n3\tpark\t0.25", words, scores, "as scores"),
         ("dog (0.9)\nice cream: 0.5\npark,0.25", words, scores, "as scores"),
+        ("dog 0,9\nice cream 0,5\npark 0,25", words, scores, "as scores"),
+        ("dog 0.9\npark", ["dog 0.9", "park"], None, "dog 0.9 was read as a keyword"),
         ("dog\t1\nice cream\t2\npark\t3", words, None, "as ranks"),
         ("dog, 0.9, park, 0.5", ["dog", "0.9", "park", "0.5"], None, "0.9 was read as a keyword"),
     ]

@@ -321,6 +321,7 @@ def test_failures_are_told_in_words(run_file, serve, page):
         ("run.csv", b"id,caption\n", "line 1, is not JSON"),
         ("null.jsonl", b"null\n", "line 1, is not JSON"),
         ("empty.jsonl", b"", "holds no records"),
+        ("cal.json", b'{"certainty": 0.8}', "holds no records"),
         ("a.jsonl.journal", content, "unfinished"),
         ("a.manifest.json", b'{"settings', "damaged"),
         ("b.manifest.json", b'{"settings": {}, "trials": 7}', "7 trials, but run.jsonl has 3"),

@@ -6,7 +6,6 @@ import { arrowHead, fitted, textWidth, WORD_HEIGHT, wordShape } from "./shapes.j
 
 const CROWD = 14; // more links than this are not all labelled, until a zoom makes room
 const MOST_ZOOM = 4;
-const ROW_HEIGHT = 46;
 const pane = $("graph");
 
 let statuses,
@@ -62,11 +61,13 @@ function draw() {
 
   // Half of a zoom makes things larger, and half makes room for more labels.
   const scale = Math.sqrt(zoom);
-  const width = Math.min(pane.offsetWidth - 2, 380 + 30 * order.length) * scale;
-  const height = Math.ceil(order.length / 2) * ROW_HEIGHT * scale + 16;
+  const width = Math.min(pane.offsetWidth - 2, 340 + 30 * order.length) * scale;
+  const rows = Math.ceil(order.length / 2);
+  const rowHeight = Math.min(Math.max(360 / rows, 46), 72) * scale;
+  const height = (rows - 1) * rowHeight + 2 * WORD_HEIGHT;
   const labels = order.map((word) => fitted(word, width / 3));
   const radius = width / 2 - Math.max(...labels.map((label) => label.width)) - 6;
-  const places = ringPlaces(order.length, radius, ROW_HEIGHT * scale);
+  const places = ringPlaces(order.length, radius, rowHeight);
   const boxes = places.map(({ x, y, side }, at) => ({
     ...labels[at],
     word: order[at],

@@ -60,7 +60,7 @@ function claimsOf(trial, explanation) {
   if (!explanation) return found;
   const { record, no_claim_because: lack } = explanation;
   const now = trialOf(record);
-  const origin = trial && "What-if. ";
+  const origin = trial && `What-if${explanation.lacks.length ? ", not exact" : ""}. `;
   if (now.claim !== undefined) {
     const isSame =
       now.claim === trial?.claim && !(Math.abs(now.certainty - trial.certainty) > 0.005);

@@ -12,7 +12,10 @@ export function wordsFor(error) {
   return "The page could not do that. Reload it, and see the browser's console if this goes on.";
 }
 
-export const report = (error) => show($("problem"), error && wordsFor(error));
+export function report(error) {
+  show($("problem"), error && wordsFor(error));
+  if (error) $("problem").scrollIntoView({ block: "nearest" });
+}
 
 addEventListener("error", ({ error }) => report(error));
 addEventListener("unhandledrejection", (event) => {

@@ -5,6 +5,7 @@ import { trialsOf } from "./trials.js";
 
 const LARGEST = 500e6; // bytes on disk, and characters unzipped
 const LONGEST_LINE = 2 ** 25;
+const CONTENT = ["caption", "keywords", "label", "latent"];
 const GZIP = "31,139";
 
 const isManifest = ({ name }) => /manifest.*\.json$/i.test(name);
@@ -55,7 +56,9 @@ export async function readRun(files, onProgress) {
     for (let at = 0; at < line.length; at++)
       checksum = Math.imul(checksum, 31) + line.charCodeAt(at);
   }
-  if (!records.length) throw new Problem(`${name} holds no records.`);
+  if (!records.some((record) => CONTENT.some((field) => field in record))) {
+    throw new Problem(`${name} holds no records of a run. Pick what \`synapse decode\` wrote.`);
+  }
   const manifest = files.manifest && (await readManifest(files.manifest, name, records.length));
   const key = `${name}~${(checksum >>> 0).toString(36)}`;
   return { key, name, files, manifest, ...trialsOf(records, manifest?.calibration?.kinds) };

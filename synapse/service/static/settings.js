@@ -71,7 +71,10 @@ function baseOf(offer, run, trial) {
   const settings = { ...offer.defaults, ...run?.manifest?.settings };
   // The service's calibration must not add a claim to a run that was made without one.
   const isUnclaimed =
-    run && !run.hasClaims && !run.manifest?.calibration && offer.fixed.calibration;
+    (trial?.caption || trial?.error) &&
+    !run.hasClaims &&
+    !run.manifest?.calibration &&
+    offer.fixed.calibration;
   const off = [settings.without, isUnclaimed ? "claim" : []].flat();
   return {
     ...Object.fromEntries(NAMES.map((name) => [name, [settings[name] ?? false].flat().join(", ")])),
