@@ -1,20 +1,5 @@
 """The errors that users catch, and the message for a missing extra."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from synapse_common.errors import InputError, StoreError, SynapseError
+from synapse_common.errors import InputError, StoreError, SynapseError, needs_extra
 
 __all__ = ["InputError", "StoreError", "SynapseError", "needs_extra"]
-
-
-@contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
-    """Turn a failed import inside the block into the command that installs `extra`."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise SynapseError(
-            f"This needs {error.name}, from the '{extra}' extra. "
-            f'In the SYNAPSE checkout, run: pip install ".[{extra}]"'
-        ) from error

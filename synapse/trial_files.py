@@ -1,41 +1,117 @@
-"""Trials in files: JSON Lines, CSV, Parquet or NPZ, gzipped or not."""
+"""Trials in files: tables, JSON, or arrays with or without a table beside them."""
 
 import io
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import orjson
 
 from synapse.errors import InputError
-from synapse.trials import FIELDS, TRIAL_FIELDS, Trial, as_trial
-from synapse.trials.columns import FIRST_COLUMNS, gather_numbered
+from synapse.trials import FIELDS, Trial, as_trial, joining
+from synapse.trials.columns import FIRST_COLUMNS, gather_numbered, with_score_columns
 from synapse.trials.fields import located
 from synapse.trials.ids import with_ids
-from synapse_common.arrays import read_arrays
 from synapse_common.atomic import replacing
-from synapse_common.formats import Rows, format_of, read_rows
-from synapse_common.tables import open_bytes
+from synapse_common.formats import (
+    ARRAY_FORMATS,
+    Format,
+    Rows,
+    format_of,
+    is_npz,
+    read_rows,
+    unit_of,
+)
+from synapse_common.tables import open_bytes, seekable
 
 _PADDING = {"keywords": "", "references": "", "scores": math.nan}
-_ABOUT_THE_RECORDING = ("ch_names", "times")  # never one a trial, whatever their length
+_COLUMNS = [*(name for name in FIELDS if not name.startswith("candidate")), *FIRST_COLUMNS]
 
 
-def read_trials(path: Path | str) -> list[Trial]:
+def read_trials(
+    path: Path | str,
+    table: Path | str | None = None,
+    *,
+    array: str | None = None,
+    candidates: Path | str | Sequence[str] | None = None,
+) -> list[Trial]:
     """The checked trials of a file, each with an id of its own.
 
     Args:
         path: A file in a format of docs/files.md. The content tells which.
+        table: A file of the trials' other fields. For a lone array, such as ``latents.npy``, it is
+            by default the table of the same name, such as ``latents.csv``.
+        array: The array that holds the latents or scores, where the file has several.
+        candidates: The word or stimulus of each column of a matrix of scores, or a file of them.
 
     Raises:
         InputError: The file cannot be read, or a trial cannot be used. It names the line.
     """
+    if isinstance(candidates, str | Path):
+        from synapse.keywords.word_lists import read_names
+
+        candidates = read_names(Path(candidates))
     with open_bytes(path) as stream:
-        if (found := format_of(stream, path)) in ("zip", "npy"):
-            return _checked(_npz_rows(stream, path), path, "trial")
-        rows = read_rows(stream, path, [*FIELDS, *FIRST_COLUMNS], gather_numbered)
-        return _checked(rows, path, "row" if found == "parquet" else "line")
+        if (found := format_of(stream, path)) in ARRAY_FORMATS:
+            rows = _array_rows(stream, found, Path(path), table, array, candidates)
+            return _checked(enumerate(rows, 1), path, "trial")
+        if array:
+            raise InputError(f"{path} is a table, so it has no array {array!r}.")
+        if candidates is None:
+            numbered = read_rows(stream, path, _COLUMNS, gather_numbered)
+        else:
+            known = [*_COLUMNS, *candidates]
+            numbered = with_score_columns(read_rows(stream, path, known), candidates, path)
+        if table and (numbered := list(numbered)):
+            numbers, rows = [number for number, _ in numbered], [row for _, row in numbered]
+            numbered = zip(numbers, _joined(rows, path, _read_table(table), table), strict=True)
+        return _checked(numbered, path, unit_of(found))
+
+
+def _array_rows(
+    stream: io.BufferedReader,
+    found: Format,
+    path: Path,
+    table: Path | str | None,
+    array: str | None,
+    candidates: Sequence[str] | None,
+) -> Sequence[Mapping[str, Any]]:
+    from synapse.trials.arrays import rows_of, with_signal_named
+    from synapse_common.array_files import load_arrays
+
+    # An NPZ file with our names is a whole trial file, in which `label` has our meaning.
+    is_whole = is_npz(stream) and not (array or candidates)
+    given = load_arrays(seekable(stream), found, path)
+    with located(str(path)):
+        arrays = with_signal_named(given, array, candidates, not (is_whole and "label" in given))
+        if not is_whole and arrays.keys() & {"latent", "candidate_scores"}:
+            arrays = joining.in_our_names(arrays)
+            joining.require_predicted_label(arrays)
+    if not (table or is_whole or arrays.keys() & {"reference", "references", "true_label"}):
+        table = joining.table_beside(path)
+    others = _read_table(table) if table else []
+    with located(str(path)):
+        rows = list(rows_of(arrays, len(others) or None))
+    return _joined(rows, path, others, table) if table and rows else rows
+
+
+def _read_table(path: Path | str) -> list[dict[str, Any]]:
+    known = [*_COLUMNS, *(name for names in joining.SYNONYMS.values() for name in names)]
+    with open_bytes(path) as stream:
+        numbered = read_rows(stream, path, known, gather_numbered)
+        if not (rows := [joining.in_our_names(row) for _, row in numbered]):
+            raise InputError(f"{path} holds no rows.")
+    with located(str(path)):
+        joining.require_predicted_label(rows[0])
+    return rows
+
+
+def _joined(
+    rows: Sequence[joining.Row], path: Path | str, others: Sequence[joining.Row], table: Path | str
+) -> list[joining.Row]:
+    with located(f"{path} with {table}"):
+        return joining.joined(rows, others)
 
 
 def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
@@ -57,27 +133,6 @@ def _checked(rows: Rows, path: Path | str, unit: str) -> list[Trial]:
     if not trials:
         raise InputError(f"{path} holds no trials.")
     return with_ids(trials)
-
-
-def _npz_rows(stream: io.BufferedReader, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
-    arrays = read_arrays(stream, path)
-    lengths = {name: len(a) for name, a in arrays.items() if TRIAL_FIELDS.name(name) and a.ndim}
-    if not lengths:
-        raise InputError(
-            f"{path} has no eeg, latent, keywords or label array. It has: {', '.join(arrays)}."
-        )
-    count, *others = set(lengths.values())
-    if others:
-        sizes = ", ".join(f"{name} {arrays[name].shape}" for name in lengths)
-        raise InputError(f"{path}: each array needs one row for each trial, but there are {sizes}.")
-    shared, columns = {}, {}
-    for name, array in arrays.items():
-        if array.shape[:1] != (count,) or name in _ABOUT_THE_RECORDING:
-            shared[name] = array if array.ndim else array.item()
-        else:
-            columns[name] = array if array.ndim > 1 else array.tolist()
-    for index in range(count):
-        yield index + 1, shared | {name: column[index] for name, column in columns.items()}
 
 
 def write_trials(trials: Iterable[Trial], path: Path | str) -> None:
@@ -107,13 +162,15 @@ def _write_json_lines(rows: list[dict[str, Any]], file: io.BufferedWriter) -> No
 def _write_npz(rows: list[dict[str, Any]], file: io.BufferedWriter) -> None:
     import numpy as np
 
+    from synapse.trials.arrays import SHARED
+
     arrays: dict[str, Any] = {}
     for name in dict.fromkeys(name for row in rows for name in row):
         values: list[Any] = [row.get(name) for row in rows]
         if name in _PADDING and (name != "scores" or None not in values):
             pad, width = _PADDING[name], max(len(value or ()) for value in values)
             values = [[*(value or ()), *[pad] * (width - len(value or ()))] for value in values]
-        elif name in _ABOUT_THE_RECORDING and all(np.array_equal(v, values[0]) for v in values):
+        elif name in SHARED and all(v is values[0] or np.array_equal(v, values[0]) for v in values):
             values = values[0]
         else:
             gap = "" if any(isinstance(value, str) for value in values) else np.nan

@@ -1,9 +1,9 @@
-"""NPZ files, measured from their headers before anything is unpacked."""
+"""NumPy's files, measured from their headers before anything is unpacked."""
 
 import io
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import IO, TYPE_CHECKING, Any, BinaryIO
 
 from synapse_common.errors import InputError
 from synapse_common.tables import seekable
@@ -62,29 +62,47 @@ def unpack_arrays(file: BinaryIO, path: Path | str) -> dict[str, Any]:
     return {n: np.strings.decode(a) if a.dtype.kind == "S" else a for n, a in arrays.items()}
 
 
-def _measure_npz(archive: "zipfile.ZipFile", packed: int, path: Path | str) -> None:
+def unpack_array(file: BinaryIO, path: Path | str) -> Any:
+    """The array of a `seekable` NPY file."""
+    import numpy as np
+
+    size, rows = _measure_npy(file, path)
+    if size > (packed := file.seek(0, io.SEEK_END)):
+        raise EOFError
+    require_unpackable(size + rows * ROW_BYTES, packed, path)
+    file.seek(0)
+    array = np.load(file, allow_pickle=False)
+    return np.strings.decode(array) if array.dtype.kind == "S" else array
+
+
+def _measure_npy(file: IO[bytes], path: Path | str) -> tuple[int, int]:
+    """The bytes and the rows that its header states."""
     from numpy.lib import format as npy
 
+    is_first = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        raise InputError(
+            f"{path} holds Python objects, which are unsafe to load. "
+            "Save text as np.array(values, dtype=str), and numbers as floats."
+        )
+    return abs(math.prod(shape)) * max(dtype.itemsize, 1), max((0, *shape[:1]))
+
+
+def _measure_npz(archive: "zipfile.ZipFile", packed: int, path: Path | str) -> None:
     members = archive.infolist()
     if not all(member.filename.endswith(".npy") for member in members):
         raise InputError(
-            f"{path} is a workbook or another archive, not NPZ. Save a sheet as CSV UTF-8."
+            f"{path} is an archive of other files, not NPZ. Unpack it, and give one of them."
         )
     require_unpackable(sum(member.file_size for member in members), packed, path)
     size, rows, is_cut_short = 0, 0, False
     for member in members:
         with archive.open(member) as file:
-            is_first = npy.read_magic(file) == (1, 0)
-            read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
-            shape, _, dtype = read_header(file)
-        if dtype.hasobject:
-            raise InputError(
-                f"{path} holds Python objects, which are unsafe to load. "
-                "Save text as np.array(values, dtype=str), and numbers as floats."
-            )
-        count = abs(math.prod(shape))
-        size, rows = size + count * max(dtype.itemsize, 1), max((rows, *shape[:1]))
-        is_cut_short |= count * dtype.itemsize > member.file_size
+            stated, length = _measure_npy(file, path)
+        size, rows = size + stated, max(rows, length)
+        is_cut_short |= stated > member.file_size
     require_unpackable(size + rows * ROW_BYTES, packed, path)
     if is_cut_short:
         raise EOFError

@@ -1,5 +1,8 @@
 """Errors whose message names the cause and the way out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from synapse_common.messages import without_controls
 
 
@@ -26,6 +29,18 @@ class WriteError(SynapseError, OSError):
         reason = cause.strerror or " ".join(str(cause).split())
         super().__init__(f"Cannot write {path}: {reason}.")
         self.errno = cause.errno
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import inside the block into the command that installs `extra`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SynapseError(
+            f"This needs {error.name}, from the '{extra}' extra. "
+            f'In the SYNAPSE checkout, run: pip install ".[{extra}]"'
+        ) from error
 
 
 def require_format(what: str, found: int, supported: int) -> None:

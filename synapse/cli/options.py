@@ -19,7 +19,7 @@ PoolBy = Annotated[
 # A flag that is left out stays None, so that the environment or the default applies.
 _FLAGS: dict[str, Any] = {
     "vocabulary": Annotated[
-        Path | None, Option(help="NPZ of `word` and `vector` that turns latents into keywords.")
+        Path | None, Option(help="Turns latents into keywords. See `synapse vocabulary`.")
     ],
     "frontend": Annotated[Path | None, Option(help="A folder written by `synapse train`.")],
     "calibration": Annotated[

@@ -12,7 +12,7 @@ from synapse.trials import fields
 from synapse.trials.columns import gather_numbered
 from synapse.trials.references import captions, settle_references
 from synapse.trials.typed_lists import literal
-from synapse_common.formats import read_rows
+from synapse_common.formats import format_of, read_rows, unit_of
 from synapse_common.tables import open_bytes
 
 _SPACE_KEPT = ("caption", "prompt")
@@ -48,7 +48,7 @@ _FIELDS = fields.Fields(_READERS | {"reference": captions, "references": caption
 
 
 def read_run(path: Path | str) -> list[Record]:
-    """The records of a whole run, from JSON Lines, CSV or Parquet, gzipped or not.
+    """The records of a whole run, from JSON, CSV, Parquet or a workbook, gzipped or not.
 
     Field names may be in any letter case. A missing value leaves its field out, except that a
     failed trial's `caption` is None. Text keeps its white space, which some protocols score.
@@ -62,12 +62,12 @@ def read_run(path: Path | str) -> list[Record]:
             f"{path} is unfinished. Run the same `synapse decode` command again to finish it."
         )
     with open_bytes(path) as stream:
-        records = []
+        records, unit = [], unit_of(format_of(stream, path))
         for number, row in read_rows(stream, path, _FIELDS.readers, gather_numbered):
-            records.append(record := as_record(row, f"{path}, line {number}"))
+            records.append(record := as_record(row, f"{path}, {unit} {number}"))
             if not any(record.get(name) for name in _CONTENT) and "kept" not in record:
                 raise InputError(
-                    f"{path}, line {number}: no caption, reference, label or error. "
+                    f"{path}, {unit} {number}: no caption, reference, label or error. "
                     "If it is a total or a note, remove it."
                 )
     if not records:

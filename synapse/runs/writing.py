@@ -14,7 +14,14 @@ from synapse.decoders.llm.replies import total_tokens
 from synapse.errors import InputError, SynapseError
 from synapse.records import Record, Reply
 from synapse.runs.journal import Journal, difference
-from synapse.runs.manifest import describe_run, journal_path, manifest_path, read_manifest
+from synapse.runs.manifest import (
+    Source,
+    describe_inputs,
+    describe_run,
+    journal_path,
+    manifest_path,
+    read_manifest,
+)
 from synapse.trials import Trial, TrialLike, as_trial
 from synapse_common.atomic import replacing
 from synapse_common.outputs import begins_with, in_the_way, is_taken
@@ -46,6 +53,7 @@ def decode_to_file(
     *,
     decoder: Decoder | None = None,
     overwrite: bool = False,
+    source: Source | None = None,
 ) -> RunSummary:
     """Caption `trials` into the JSON Lines file `path`, with a manifest beside it.
 
@@ -58,6 +66,7 @@ def decode_to_file(
         path: The run to write.
         decoder: By default, the one that the pipeline's settings name.
         overwrite: Replace an output that was made with other settings or input.
+        source: The file of the trials, by which `synapse repeat` finds them again.
 
     Returns:
         The records, failed ones too, and the tokens used.
@@ -67,22 +76,28 @@ def decode_to_file(
             The exception's notes say what was saved.
     """
     path = _checked_output(Path(path))
-    checked = [as_trial(trial) for trial in trials]
+    checked = [as_trial(trial) for trial in pipeline.prepare(trials)]
     if not checked:
         raise InputError("There are no trials to decode.")
     if pipeline.own:
         raise InputError("A run records its decoder and prompt, so give both as text.")
     decoder = decoder or pipeline.decoder
     with pipeline.index.pinned():  # so that the manifest names the index of every trial
-        return _decode(pipeline.pinned(), checked, path, decoder, overwrite)
+        return _decode(pipeline.pinned(), checked, path, decoder, overwrite, source)
 
 
 def _decode(
-    pipeline: "Pipeline", trials: list[Trial], path: Path, decoder: Decoder, overwrite: bool
+    pipeline: "Pipeline",
+    trials: list[Trial],
+    path: Path,
+    decoder: Decoder,
+    overwrite: bool,
+    source: Source | None,
 ) -> RunSummary:
     gathered = pipeline.gather(trials)
     records = [record for record, _ in gathered]
     manifest = describe_run(pipeline, decoder, trials, records)
+    manifest["inputs"] = describe_inputs(path, pipeline, source)
     samples = decoder.samples
     new: list[Reply] = []
 

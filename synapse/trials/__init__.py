@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from synapse.errors import InputError
-from synapse.settings import MAX_KEYWORDS
+from synapse.settings import MAX_KEYWORDS, Settings
 from synapse.trials.fields import Fields, Reader, flag, is_missing, number, numbers, trimmed, words
 from synapse.trials.references import captions, settle_references
 from synapse.trials.typed_lists import split_numbers
@@ -48,6 +48,10 @@ class Trial:
 
     references: list[str] | None = None  # all of them, if there are several; `reference` is one
 
+    # A row of a matrix of scores, from which the keywords are then taken.
+    candidate_scores: "np.ndarray | None" = None  # (c,), float32; higher is better
+    candidate_names: tuple[str, ...] | None = None  # (c,), words or stimuli
+
     members: "tuple[Trial, ...]" = ()  # the trials of which `Pipeline.pool` made this one
 
     @property
@@ -78,6 +82,7 @@ def as_trial(value: TrialLike) -> Trial:
     if not fields.get("references"):  # the trials of a pool show one stimulus
         fields["references"] = min(filter(None, (m.references for m in members)), default=None)
     settle_references(fields)
+    _rank_candidates(fields)
     _pair_keywords_with_scores(fields)
     if fields["scores"] and "kept" not in extra:  # a run's record is explained as it was decoded
         _require_best_first(fields["keywords"], fields["scores"])
@@ -87,7 +92,14 @@ def as_trial(value: TrialLike) -> Trial:
     return Trial(**fields, extra=extra, members=members)
 
 
+def is_from_mne(value: object) -> bool:
+    """Whether it is such as `mne.Epochs` or `mne.io.Raw`, which hold many trials."""
+    return hasattr(value, "ch_names") and hasattr(value, "get_channel_types")
+
+
 def _as_mapping(value: Any) -> Mapping[Any, Any]:
+    if is_from_mne(value):
+        raise InputError(f"one trial is needed, not {type(value).__name__}: see Pipeline.prepare.")
     if isinstance(value, Trial):
         return {name: getattr(value, name) for name in (*FIELDS, "extra")}
     if isinstance(value, Mapping):
@@ -136,6 +148,33 @@ def _keyword(word: str) -> str:
 def _scores(value: Any, name: str) -> list[float] | str:
     """Text is read later, since what its commas mean depends on the number of keywords."""
     return value if isinstance(value, str) else numbers(value, name)
+
+
+def _rank_candidates(fields: dict[str, Any]) -> None:
+    """Keywords by default, so that whatever reads keywords can read these trials."""
+    names, scores = fields.get("candidate_names"), fields.get("candidate_scores")
+    if not names and scores is None:
+        return
+    if len(names or ()) != (count := 0 if scores is None else len(scores)):
+        raise InputError(f"there are {len(names or ()):,} candidates but {count:,} scores.")
+    if not fields.get("keywords"):
+        from synapse.keywords.candidates import top_candidates
+
+        top = top_candidates(names, scores, Settings.model_fields["top_k"].default)
+        fields.update(keywords=list(top), scores=list(top.values()))
+
+
+def _candidate_names(value: Any, name: str) -> tuple[str, ...] | None:
+    is_flat = isinstance(value, tuple) and isinstance(next(iter(value), ""), str | int)
+    return _checked_names(value if is_flat else tuple(words(value, name))) or None
+
+
+@lru_cache(maxsize=16)  # trials share theirs
+def _checked_names(names: tuple[Any, ...]) -> tuple[str, ...]:
+    checked = tuple(_text(name, "a candidate", MAX_KEYWORD_CHARACTERS) or "" for name in names)
+    if "" in checked:
+        raise InputError(f"candidate {checked.index('') + 1} has no name.")
+    return checked
 
 
 def _pair_keywords_with_scores(fields: dict[str, Any]) -> None:
@@ -209,6 +248,10 @@ def _eeg(value: Any, name: str) -> "np.ndarray":
     return _array(value, name, "(channels, samples)", 2)
 
 
+def _candidate_scores(value: Any, name: str) -> "np.ndarray":
+    return _array(value, name, "(candidates,)", 1)
+
+
 def _latent(value: Any, name: str) -> "np.ndarray":
     latent = _array(value, name, "(d,)", 1)
     if latent.size > MAX_LATENT_SIZE:
@@ -228,6 +271,8 @@ _READERS: dict[str, Reader] = {
     "latent": _latent,
     "keywords": _keywords,
     "scores": _scores,
+    "candidate_scores": _candidate_scores,
+    "candidate_names": _candidate_names,
     "label": _text,
     "label_confidence": _confidence,
     "reference": _captions,

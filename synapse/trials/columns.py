@@ -1,8 +1,11 @@
-"""Numbered columns of a table, such as ``latent_0, latent_1, ...``, as one list."""
+"""Several columns of a table as one list: ``latent_0, latent_1, ...``, or candidates' scores."""
 
 import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from synapse.errors import InputError
 from synapse.trials import TRIAL_FIELDS
 from synapse.trials.fields import is_missing
 from synapse_common.formats import Cells, Rows
@@ -27,6 +30,17 @@ def gather_numbered(names: list[str], rows: Cells) -> Rows:
         for field, positions in lists.items():
             row[field] = _joined([cells[at] for at in positions], field)
         yield number, row
+
+
+def with_score_columns(rows: Rows, candidates: Sequence[str], path: Path | str) -> Rows:
+    """Rows in which the column of each of the `candidates` holds its score."""
+    names, columns = tuple(candidates), set(candidates)
+    for number, row in rows:
+        if lacking := columns - row.keys():
+            raise InputError(f"{path} has no column for the candidate {min(lacking)!r}.")
+        others = {name: value for name, value in row.items() if name and name not in columns}
+        scores = _joined([row[name] for name in names], "scores")
+        yield number, others | {"candidate_names": names, "candidate_scores": scores}
 
 
 def _joined(cells: list[Any], field: str) -> list[Any] | str | None:

@@ -9,17 +9,17 @@ import orjson
 
 from synapse.trials import FIELDS, PROVENANCE, Trial
 
-_CONTENT = [name for name in FIELDS if name not in ("id", "references", *PROVENANCE)]
+# These count only where they are given, so that other trials keep the ids that stores know.
+_RARE = ("references", "candidate_scores")
+_CONTENT = [name for name in FIELDS if name not in ("id", "candidate_names", *_RARE, *PROVENANCE)]
 
 
 def content_id(trial: Trial) -> str:
     """Names every field of the trial but its id and provenance."""
     digest = hashlib.sha256()
-    for name in _CONTENT:
+    for name in (*_CONTENT, *(name for name in _RARE if getattr(trial, name) is not None)):
         value = getattr(trial, name)
         digest.update(value.tobytes() if hasattr(value, "tobytes") else orjson.dumps(value))
-    if trial.references:  # so that a trial with one keeps the id that stores know it by
-        digest.update(orjson.dumps(trial.references))
     return digest.hexdigest()[:16]
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Protocol
 from unicodedata import normalize
 
-_PICTURE_SUFFIX = re.compile(r"\.(jpe?g|png|bmp|gif|tiff?|webp|avi|mp4|wav)$")
+_PICTURE_SUFFIX = re.compile(r"\.(jpe?g|png|bmp|gif|tiff?|webp|avi|mp4|wav)$", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0*)?")
 
 # What tells a class's caption from a picture's. See `class_captions`.
@@ -28,10 +28,14 @@ class Shown(Protocol):
     def true_label(self) -> str | None: ...
 
 
+def without_suffix(name: str) -> str:
+    return _PICTURE_SUFFIX.sub("", name)
+
+
 @lru_cache(maxsize=1 << 16)
 def stimulus_key(name: str) -> Key:
     """What spellings share: ``Dog 01.JPG`` and ``dog_01``, or ``007`` and ``7.0``."""
-    text = _PICTURE_SUFFIX.sub("", normalize("NFC", name).strip().casefold())
+    text = without_suffix(normalize("NFC", name).strip().casefold())
     if number := _WHOLE_NUMBER.fullmatch(text):
         return (number[1],)
     parts = re.split(r"[/\\]", re.sub(r"[\s_-]+", "_", text))

@@ -21,6 +21,8 @@ def frame(name, cells=LISTS):
 
 WRITERS = {
     "jsonl": lambda path, name: frame(name).to_json(path, orient="records", lines=True),
+    "json": lambda path, name: frame(name).to_json(path, orient="records"),
+    "xlsx": lambda path, name: frame(name).to_excel(path),
     "csv": lambda path, name: frame(name).to_csv(path),
     "json.csv": lambda path, name: frame(name, list(map(json.dumps, LISTS))).to_csv(path),
     "numpy.csv": lambda path, name: frame(name, list(map(np.array, LISTS))).to_csv(path),

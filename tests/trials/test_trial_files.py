@@ -28,6 +28,8 @@ FRAME = pd.DataFrame(COLUMNS)
 EXPECTED = [as_trial(row) for row in FRAME.to_dict("records")]
 WRITERS = {
     "jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True),
+    "json": lambda path: FRAME.to_json(path, orient="records", indent=2),
+    "xlsx": FRAME.to_excel,
     "csv": FRAME.to_csv,
     "tsv": lambda path: FRAME.to_csv(path, sep="\t", index=False),
     "excel.csv": lambda path: FRAME.to_csv(path, sep=";", decimal=",", encoding="utf-8-sig"),
@@ -114,7 +116,7 @@ def test_npz_shares_what_is_not_one_a_trial():
     [
         ({"label": np.array(["dog"], dtype=object)}, "Python objects"),
         ({"id": ["a"], "latent": np.ones((2, 3))}, r"id \(1,\), latent \(2, 3\)"),
-        ({"word": ["dog"], "vector": np.ones((1, 3))}, "It has: word, vector"),
+        ({"word": ["dog"], "vector": np.ones((1, 3))}, r"It has: word \(1,\), vector \(1, 3\)"),
         ({"latent": [[1, 2], [0, 0]]}, "trial 2: latent is all zeros"),
     ],
 )
@@ -133,7 +135,9 @@ def test_an_unusable_npz_names_the_cause(arrays, message):
         ("id,keywords\na,dog\nTotal,\n", "line 3: a trial needs"),
         ('{"latent": [1, 2]}\n{"latent": [1]}', "line 2: latent has 1 values; earlier ones have 2"),
         (json.dumps({"latent": [float("nan")]}), "line 1: latent holds NaN"),
-        (json.dumps([{"label": "dog"}], indent=2), "one whole object on each line"),
+        (json.dumps({"label": "dog"}, indent=2), "one whole object on each line"),
+        (json.dumps([{"label": "dog"}, 7], indent=2), "item 2: not an object"),
+        (json.dumps([{"label": "dog"}, {}])[:-1], "not valid JSON"),
     ],
 )
 def test_an_unusable_file_names_the_place_and_cause(text, message):
@@ -144,8 +148,9 @@ def test_an_unusable_file_names_the_place_and_cause(text, message):
 def test_files_of_the_wrong_kind():
     with zipfile.ZipFile("book.xlsx", "w") as book:
         book.writestr("xl/workbook.xml", "<workbook/>")
-    np.save("array.npy", np.ones(3))
-    causes = {"book.xlsx": "workbook", "array.npy": "np.savez", "absent": "No such", ".": "Cannot"}
+    with zipfile.ZipFile("data.zip", "w") as archive:
+        archive.writestr("trials.csv", "label")
+    causes = {"book.xlsx": "damaged", "data.zip": "Unpack it", "absent": "No such", ".": "Cannot"}
     for name, cause in causes.items():
         with pytest.raises(InputError, match=cause):
             read_trials(name)

@@ -49,7 +49,7 @@ def decode(
     """Caption trials. The same command resumes a stopped run and retries failed trials."""
     from synapse.cli.inputs import load_trials
     from synapse.pipeline import Pipeline
-    from synapse.runs import decode_to_file
+    from synapse.runs import Source, decode_to_file
 
     pipeline = Pipeline(settings).replace(
         llm_samples=samples,
@@ -63,8 +63,9 @@ def decode(
         raise InputError(f"{output} is the input. Name another file for the run.")
     with pipeline, report_interrupt():
         given = pipeline.pool(given, pool_by) if pool_by else given
-        summary = decode_to_file(pipeline, given, output, overwrite=overwrite)
-    _report(summary, output)
+        source = Source(trials, pool_by)
+        summary = decode_to_file(pipeline, given, output, overwrite=overwrite, source=source)
+    report_run(summary, output)
 
 
 @contextmanager
@@ -77,7 +78,7 @@ def report_interrupt() -> Iterator[None]:
         raise Exit(INTERRUPTED) from None
 
 
-def _report(summary: "RunSummary", output: Path) -> None:
+def report_run(summary: "RunSummary", output: Path) -> None:
     from collections import Counter
 
     from synapse.runs.writing import describe_tokens

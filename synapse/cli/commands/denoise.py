@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from synapse.settings import Settings
 
 _TRIALS_PER_STEP = 2_000
+_FILE_ENDINGS = (
+    *(".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".gz"),
+    *(".npz", ".npy", ".pt", ".mat", ".safetensors"),
+)
 
 
 @with_settings(*DENOISING)
@@ -31,11 +35,7 @@ def denoise(
 
     if bool(words) == bool(path):
         raise InputError("Give either keywords or --input TRIALS.")
-    if (
-        words
-        and len(words) == 1
-        and words[0].endswith((".jsonl", ".csv", ".npz", ".parquet", ".gz"))
-    ):
+    if words and len(words) == 1 and words[0].endswith(_FILE_ENDINGS):
         raise InputError(f"{words[0]} looks like a file. Give it as --input {words[0]}.")
     trials = load_trials(path, settings) if path else [as_trial(", ".join(words or []))]
     with Pipeline(settings) as pipeline:
