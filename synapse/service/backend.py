@@ -16,10 +16,10 @@ from synapse.explain.origin import Inputs
 from synapse.pipeline import Pipeline
 from synapse.service.batching import Batcher
 from synapse.service.metrics import Metrics
-from synapse.service.pictures import Pictures
 from synapse.service.schemas import DenoiseOptions
 from synapse.service.settings import ServiceSettings
 from synapse.settings import Settings
+from synapse.trials.pictures import Pictures
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ _SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".webp", ".bmp")  # no SVG, which 
 
 
 class Pictures:
-    """The pictures that `folder` and its subfolders hold when the service starts."""
+    """The pictures that `folder` and its subfolders hold when this is made."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.expanduser().resolve()
