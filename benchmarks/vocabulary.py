@@ -42,6 +42,7 @@ for template in arguments.template or TEMPLATES:
         own, shuffled = hits.diagonal(), hits[~np.eye(len(shown), dtype=bool)]
         margin = 1.96 * own.std(ddof=1) / len(own) ** 0.5
         print(
-            f"{template!r}, top {k}: {own.mean():.1%} ± {margin:.1%}; shuffled {shuffled.mean():.1%}",
+            f"{template!r}, top {k}: {own.mean():.1%} ± {margin:.1%}",
+            f"(shuffled: {shuffled.mean():.1%})",
             flush=True,
         )
