@@ -23,7 +23,7 @@ _OPEN_CLIP_SOURCES = ("hf-hub:", "local-dir:")
 
 def embed_texts(texts: Sequence[str], model_name: str) -> np.ndarray:
     """(texts, d): the text projection of a CLIP-like model, else the mean of the token states."""
-    embed = _open_clip(model_name)[0] if _is_open_clip(model_name) else _text_tower(model_name)
+    embed = text_tower(model_name)
     # Texts of like length share a batch, which saves padding.
     distinct = sorted(dict.fromkeys(texts), key=len)
     rows = {text: row for row, text in enumerate(distinct)}
@@ -32,13 +32,13 @@ def embed_texts(texts: Sequence[str], model_name: str) -> np.ndarray:
 
 def embed_images(paths: Sequence[Path], model_name: str) -> np.ndarray:
     """(images, d): the image projection of a CLIP-like model, else the pooled output."""
-    embed = _open_clip(model_name)[1] if _is_open_clip(model_name) else _image_tower(model_name)
+    embed = image_tower(model_name)
     rows = {path: row for row, path in enumerate(dict.fromkeys(paths))}
-    vectors = _in_batches("Embedding images", list(rows), lambda b: embed(list(map(_picture, b))))
+    vectors = _in_batches("Embedding images", list(rows), lambda b: embed([*map(picture_at, b)]))
     return vectors[[rows[path] for path in paths]]
 
 
-def _picture(path: Path) -> Any:
+def picture_at(path: Path) -> Any:
     from PIL import Image, ImageOps
 
     try:
@@ -48,8 +48,11 @@ def _picture(path: Path) -> Any:
         raise InputError(f"Cannot read {path} as a picture. Replace or remove it.") from error
 
 
-def _text_tower(name: str) -> Embed:
-    model = load_model(name)
+def text_tower(name: str, dtype: str = "auto") -> Embed:
+    """Turns a batch of texts into a tensor. `dtype` is that of a Hugging Face model's weights."""
+    if _is_open_clip(name):
+        return _open_clip(name)[0]
+    model = load_model(name, dtype)
     is_clip_like = hasattr(model, "get_text_features")
     if not is_clip_like and model.main_input_name != "input_ids":
         raise InputError(f"{name} cannot embed text. Name a model that can, such as a CLIP.")
@@ -74,8 +77,11 @@ def _text_tower(name: str) -> Embed:
     return embed
 
 
-def _image_tower(name: str) -> Embed:
-    model = load_model(name)
+def image_tower(name: str, dtype: str = "auto") -> Embed:
+    """As `text_tower`, for opened pictures."""
+    if _is_open_clip(name):
+        return _open_clip(name)[1]
+    model = load_model(name, dtype)
     if not hasattr(model, "get_image_features") and model.main_input_name != "pixel_values":
         raise InputError(f"{name} cannot embed pictures. Name a model that can, such as a CLIP.")
     processor = load_pretrained(transformers.AutoImageProcessor, name)
@@ -154,13 +160,13 @@ def _device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def load_model(name: str) -> Any:
-    return load_pretrained(transformers.AutoModel, name).to(_device()).eval()
+def load_model(name: str, dtype: str = "auto") -> Any:
+    return load_pretrained(transformers.AutoModel, name, dtype=dtype).to(_device()).eval()
 
 
-def load_pretrained(loader: Any, name: str) -> Any:
+def load_pretrained(loader: Any, name: str, **options: str) -> Any:
     with _loading(name):
-        return loader.from_pretrained(name, trust_remote_code=False)
+        return loader.from_pretrained(name, trust_remote_code=False, **options)
 
 
 @contextmanager
