@@ -57,8 +57,20 @@ def find_keywords(pipeline: "Pipeline", states: list[State]) -> list[State]:
             nothing = "nothing to decode: it needs keywords, a latent, eeg or a label"
             need = "raw EEG: give --frontend DIR" if trial.eeg is not None else nothing
             raise InputError(f"{_name(trial)} has {need}.")
+    ranks: dict[int, Record] = {}
+    for row, trial in enumerate(trials):
+        if trial.candidate_names:
+            from synapse.keywords.candidates import top_candidates
+            from synapse.keywords.ranks import rank_by_own_scores
+
+            best = top_candidates(
+                trial.candidate_names, trial.candidate_scores, pipeline.settings.top_k
+            )
+            trials[row] = replace(trial, keywords=list(best), scores=list(best.values()))
+            ranks[row] = rank_by_own_scores(trial)
     if rows := [i for i, t in enumerate(trials) if t.keywords is None and t.latent is not None]:
         from synapse.claims.applying import vocabulary_of
+        from synapse.keywords.ranks import rank_by_latents
 
         if (vocabulary := vocabulary_of(pipeline)) is None:
             raise InputError(
@@ -69,7 +81,13 @@ def find_keywords(pipeline: "Pipeline", states: list[State]) -> list[State]:
         top = vocabulary.top(latents, pipeline.settings.top_k)
         for row, words, scores in zip(rows, *top, strict=True):
             trials[row] = replace(trials[row], keywords=words, scores=scores)
-    return [State(s.given, t, _small_fields(t)) for s, t in zip(states, trials, strict=True)]
+        if known := [row for row in rows if trials[row].true_label or trials[row].stimulus]:
+            found = rank_by_latents(vocabulary, [trials[row] for row in known])
+            ranks |= zip(known, found, strict=True)
+    return [
+        State(state.given, trial, _small_fields(trial) | ranks.get(row, {}))
+        for row, (state, trial) in enumerate(zip(states, trials, strict=True))
+    ]
 
 
 def prune(pipeline: "Pipeline", states: list[State]) -> list[State]:
