@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,19 @@ def process_seconds(command: list[object], settings: Mapping[str, object] | None
     started = time.perf_counter()
     subprocess.run(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL, check=True)
     return time.perf_counter() - started
+
+
+def costs(works: Sequence[Callable[[], object]], repeats: int) -> dict[str, list[float]]:
+    """The least wall and CPU seconds of each, children included. They take turns, to share load."""
+    clocks = {"wall": time.perf_counter, "CPU": lambda: sum(os.times()[:4])}
+    least = {name: [float("inf")] * len(works) for name in clocks}
+    for _ in range(repeats):
+        for at, work in enumerate(works):
+            started = {name: clock() for name, clock in clocks.items()}
+            work()
+            for name, clock in clocks.items():
+                least[name][at] = min(least[name][at], clock() - started[name])
+    return least
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from synapse.evaluation.summary import Counts, Estimates, Summary
 _OF_CAPTIONS = ("content_f1", "object_named", "adequacy", "cider")
 _OF_RANKS = ("top5", "top1")
 _OF_THE_REST = ("accuracy", "true_concept_kept", *_OF_RANKS, "claim_bits")
+_BEATS = {"better": "beat", "unclear": "do not clearly beat", "worse": "do not beat"}
 _WITHOUT_SIGNAL = ("no_signal", "shuffled", "chance")
 
 
@@ -128,11 +129,11 @@ def _verdict(summary: Summary, whose: str = "Its") -> str:
     start = f"{whose} {lead.output}"
     if lead.gain.interval is None:
         return f"There are too few trials or stimuli to tell whether it beats its controls: {lead}"
-    beats = "beat" if lead.gain.verdict == "better" else "do not beat"
+    beats = _BEATS[lead.gain.verdict]
     if not is_meaning(lead.metric):
         return f"{start} {beats} their controls, but meaning was not scored: {lead}"
     other = next((f for f in findings if is_meaning(f.metric) and f.output != lead.output), None)
     though = ""
     if other and other.gain.verdict == "better" != lead.gain.verdict:
-        though = f"; its {other.output} do: {other}"
+        though = f"; its {other.output} do, on {in_sentence(other.metric)}"
     return f"{start} {beats} their controls on meaning: {lead}{though}"

@@ -150,7 +150,7 @@ class Evaluator:
 
                 self._judge = Judge(self.settings.judge, Settings.load().home, self._llm)
                 scale = "Judged ratings of 1 to 5 are scaled to 0 to 100."
-                judge = Scorer(QUALITIES, self._judge, first_sentence, "references", scale, True)
+                judge = Scorer(QUALITIES, self._judge, first_sentence, "references", scale, 0)
                 scorers.append(judge)
             self._scorers = scorers
         return self._scorers
@@ -217,13 +217,16 @@ class Evaluator:
         summary: Summary = {
             "run": run.name,
             "conclusion": "",
-            **run.provenance,  # type: ignore[typeddict-item]
+            **run.provenance,
             "unknown_provenance": list(leaks.unknown_provenance(run)),
             "protocol": self.settings.protocol,
             "method": self.describe(run),
             "seed": self.settings.seed,
             "counts": counts_of(rows),
-            **estimates,
+            "metrics": estimates["metrics"],
+            "intervals": estimates["intervals"],
+            "trials_scored": estimates["trials_scored"],
+            "controls": estimates["controls"],
             "no_signal_captions": [c for c, _ in Counter(no_signal.values()).most_common()],
             "claims": claims,
             "pruning": pruning,

@@ -1,7 +1,7 @@
 """A gain as it is printed and judged, and the names of the controls."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 from synapse.evaluation.metrics.names import FAMILIES, LOWER_IS_BETTER, decimals_of
 from synapse.evaluation.summary import Contrast, Interval
@@ -31,16 +31,17 @@ class Gain:
     mean: float
     interval: Interval
     metric: str = ""
+    p: float | None = None  # corrected for other gains, where the interval is not
 
     @classmethod
     def of(cls, entry: Contrast, metric: str) -> Self:
-        return cls(entry["gain"], entry["interval"], metric)
+        return cls(entry["gain"], entry["interval"], metric, cast(float | None, entry.get("p")))
 
     @property
     def verdict(self) -> Literal["better", "worse", "unclear"]:
-        """Unclear unless the interval, as it is printed, excludes zero."""
+        """Unclear unless the interval, as it is printed, excludes zero, and any `p` agrees."""
         low, high = (round(end, decimals_of(self.metric)) for end in self.interval or (0, 0))
-        if low <= 0 <= high:
+        if low <= 0 <= high or (self.p or 0) >= 0.05:
             return "unclear"
         return "better" if (low > 0) != (self.metric in LOWER_IS_BETTER) else "worse"
 

@@ -25,8 +25,6 @@ Scores = dict[Key, np.ndarray]  # (trials,), from 0 to 100, and NaN where a tria
 Columns = dict[Key, Column]  # the same, with the figures that are no means still in their parts
 Outputs = Mapping[str, Mapping[int, Any]]  # RUN or a control -> a trial's position -> its output
 
-_SPARE_PAIRS = 400  # that a small run may spend on more shuffles, where scoring is free
-
 
 def score_captions(
     rows: Sequence[Row],
@@ -186,7 +184,7 @@ def score_outputs(
     dealt = {name: _places(column, outputs)[None] for name, column in complete.items()}
     if len(targets) > 1:
         own, strata = dealt[RUN][0], codes([rows[i].stratum for i in scored])
-        spare = 0 if scorer.is_costly else _SPARE_PAIRS
+        spare = scorer.spare_pairs
         donors = shuffled_donors(np.unique(own, return_inverse=True)[1], truth, strata, spare, seed)
         for name, shuffled in ({RUN: "shuffled"} | PRUNING).items():
             if name in dealt:

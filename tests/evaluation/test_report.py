@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from synapse import evaluate
+
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script> [bold]{{ 7*7 }}'
 
 
@@ -85,3 +87,70 @@ def test_an_empty_caption_is_shown_as_empty(cli, records, save):
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "(empty)" in page
     assert "zebra" not in page
+
+
+def test_the_conclusion_names_the_decoder_and_its_input(cli, sample):
+    cli("decode", sample.TRIALS, "-o", "first/run.jsonl")
+    cli("decode", sample.TRIALS, "-o", "second/run.jsonl", "-m", 0)
+    out = cli("evaluate", "first/run.jsonl", "--against", "second/run.jsonl").out
+    assert out.startswith(
+        "The decoder consensus was run on 3 trials of trials.jsonl, as first/run.jsonl. There are "
+        "too few trials or stimuli to tell whether it beats its controls: content word F1 is"
+    )
+    assert "Against second" in out
+    assert out.index("Content word F1") < out.index("ROUGE-1")
+
+
+def test_the_conclusion_rests_on_meaning(records):
+    def conclusion(change, **settings):
+        return evaluate([record | change(record) for record in records], **settings).summary[
+            "conclusion"
+        ]
+
+    assert "Its captions beat their controls on meaning" in conclusion(lambda r: {})
+    assert "but meaning was not scored" in conclusion(lambda r: {}, metrics="rouge")
+    template = conclusion(lambda r: {"caption": "A small thing in the.", "label": r["true_label"]})
+    assert "Its captions do not" in template
+    assert "its labels do, on accuracy" in template
+
+
+@pytest.mark.parametrize("command", ["evaluate", "compare", "ablate"])
+def test_each_report_opens_with_its_conclusion_shows_pictures_and_fits_a_phone(
+    cli, sample, records, save, tab, command
+):
+    from PIL import Image
+
+    Path("trials/photos").mkdir(parents=True)
+    for record in records:
+        Image.new("RGBA", (900, 600), "red").save(f"trials/photos/{record['true_label']}.png")
+        record.update(stimulus=f"photos/{record['true_label']}.png", label=record["true_label"])
+        record["keywords"] = [record["label"], "grass", "cheese", "park", "ball"]
+    Path("trials/photos/dog.png").write_text("No picture.")
+    trials = save(records, "trials/all.jsonl")
+    arguments = {
+        "evaluate": ["run.jsonl", "--against", trials],
+        "compare": ["run.jsonl", f"a_rather_long_name_of_a_run_with_no_spaces={trials}"],
+        "ablate": [trials, "--variants", "noise,no_facts"],
+    }
+    cli("decode", trials, "-o", "run.jsonl")
+    summary = json.loads(cli(command, *arguments[command], "-o", "out", "--json").out)
+
+    tab.goto(Path("out/report.html").absolute().as_uri())
+    assert tab.locator("h1 + p").inner_text() == summary["conclusion"]
+    widths = tab.locator("td img").evaluate_all("all => all.map(image => image.naturalWidth)")
+    assert set(widths) == {224}
+    for width in (1280, 360):
+        tab.set_viewport_size({"width": width, "height": 800})
+        cut = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.innerText)"
+        assert not tab.locator("html, .scroll").evaluate_all(cut)
+
+
+def test_pictures_are_found_in_a_folder_by_any_spelling(cli, records, save):
+    from PIL import Image
+
+    Path("photos/pets").mkdir(parents=True)
+    Image.new("L", (10, 10)).save("photos/pets/Dog.PNG")
+    command = "evaluate", save(records), "-o", "out", "--pictures"
+    assert "no one picture named" in cli(*command, "photos").err
+    assert "data:image/jpeg" in Path("out/report.html").read_text(encoding="utf-8")
+    assert "not a folder" in cli(*command, "fotos", status=1).err

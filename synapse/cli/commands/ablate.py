@@ -44,13 +44,13 @@ def ablate(
     from synapse.evaluation.metrics.families import EvaluationSettings
     from synapse.evaluation.report import ablation as report
     from synapse.evaluation.report.export import to_json
-    from synapse.evaluation.report.pictures import Pictures
+    from synapse.evaluation.report.pictures import Thumbnails
     from synapse.evaluation.report.terminal import print_tables
     from synapse.pipeline import Pipeline
     from synapse.runs.writing import describe_tokens
     from synapse_common.outputs import ReportFolder, protect_inputs
 
-    evaluation, stimuli = EvaluationSettings.load(**scoring), Pictures(pictures)
+    evaluation, stimuli = EvaluationSettings.load(**scoring), Thumbnails(pictures)
     pipeline = Pipeline(settings).replace(
         llm_temperature=temperature,
         llm_max_tokens=max_tokens,
@@ -69,6 +69,7 @@ def ablate(
             variants or (),
             evaluator=Evaluator(evaluation, LLMSettings.load(**pipeline.llm)),
             overwrite=overwrite,
+            source=trials,
         )
     report.write_report(ablation, folder, stimuli)
     summary = ablation.summary

@@ -46,12 +46,12 @@ def compare(
     from synapse.evaluation.metrics.families import EvaluationSettings
     from synapse.evaluation.report import comparison as report
     from synapse.evaluation.report.export import to_json
-    from synapse.evaluation.report.pictures import Pictures
+    from synapse.evaluation.report.pictures import Thumbnails
     from synapse.evaluation.report.terminal import print_tables
     from synapse_common.outputs import ReportFolder
 
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
-    evaluator, stimuli = Evaluator(EvaluationSettings.load(**scoring), llm), Pictures(pictures)
+    evaluator, stimuli = Evaluator(EvaluationSettings.load(**scoring), llm), Thumbnails(pictures)
     named = _named(runs)
     baseline = next((n for n, files in named.items() if baseline in files), baseline)
     inputs = [references, *(Path(file) for files in named.values() for file in files)]

@@ -74,13 +74,13 @@ def evaluate(
     from synapse.evaluation.evaluator import Evaluator
     from synapse.evaluation.metrics.families import EvaluationSettings
     from synapse.evaluation.report.export import to_json
-    from synapse.evaluation.report.pictures import Pictures
+    from synapse.evaluation.report.pictures import Thumbnails
     from synapse.evaluation.report.tables import headline, run_tables
     from synapse_common.outputs import ReportFolder
 
     settings = EvaluationSettings.load(**scoring)
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
-    inputs, stimuli = (run, against, references), Pictures(pictures)
+    inputs, stimuli = (run, against, references), Thumbnails(pictures)
     folder = output and ReportFolder(output, "evaluation", overwrite=overwrite, inputs=inputs)
     with report_interrupt():
         evaluation = Evaluator(settings, llm).evaluate(run, against, references)

@@ -64,6 +64,7 @@ def ablate(
     evaluator: Evaluator | None = None,
     decoder: Decoder | None = None,
     overwrite: bool = False,
+    source: Path | None = None,
 ) -> Ablation:
     """Decode the trials with each part of the pipeline turned off, and compare with the whole.
 
@@ -75,6 +76,7 @@ def ablate(
         evaluator: What to score. By default, as the environment says.
         decoder: Takes the place of the one that the settings name.
         overwrite: Replace runs in `folder` that were made with other trials or settings.
+        source: The file that the trials came from, for the report to name.
 
     Returns:
         Each variant's scores, and its paired gains over `full`.
@@ -84,7 +86,7 @@ def ablate(
             work.
         SynapseError: A store or the model cannot be used. What was decoded is kept.
     """
-    folder, given = Path(folder), with_ids([as_trial(trial) for trial in trials])
+    folder, given = Path(folder), with_ids(list(map(as_trial, pipeline.prepare(trials))))
     if not any(trial.reference or trial.true_label for trial in given):
         raise InputError("No trial has a reference or a true_label, so none could be scored.")
     offered = variants_of(pipeline.settings, pipeline.graph.sources(), bool(pipeline.calibration))
@@ -118,7 +120,10 @@ def ablate(
             if variant.name == FULL:
                 evaluator.require_fair(Run.read(runs[FULL].records, "this ablation"))
 
-    full = evaluator.score(Run.read(folder / f"{FULL}.jsonl", FULL)).checked()
+    whole = Run.read(folder / f"{FULL}.jsonl", FULL)
+    if source:
+        whole.provenance["input"] = str(source)
+    full = evaluator.score(whole).checked()
     scored = dict(_compare(chosen, runs, full, evaluator))
     return Ablation(
         full,

@@ -26,6 +26,7 @@ from synapse.evaluation.rows import Run
 from synapse.evaluation.scoring import RUN, Columns, Scores
 from synapse.evaluation.statistics.composites import balanced, is_scored, per_trial
 from synapse.evaluation.statistics.estimates import estimate, positions_of
+from synapse.evaluation.statistics.intervals import holm
 from synapse.evaluation.statistics.pairing import Pairing, pair
 from synapse_common.progress import progress
 
@@ -67,7 +68,7 @@ def compare(
 
     Returns:
         Each run's figures, overall and by subject, and its paired differences from the baseline.
-        Their intervals and p-values are corrected for all runs and metrics (Bonferroni).
+        Their p-values are corrected for all runs and metrics, by Holm's method.
 
     Raises:
         InputError: As for `evaluate`, or the runs differ in references or pooling, or share no
@@ -158,7 +159,7 @@ def _differences(
     differences: list[dict[str, Difference]] = [{} for _ in runs]
     for at, key in cells:
         run, theirs = runs[at], pairing.align(scores[baseline][key], baseline, at)
-        gains, design = _evened(scores[at][key] - theirs, run), run.design.for_rows(len(cells))
+        gains, design = _evened(scores[at][key] - theirs, run), run.design
         mean, low, high = design.estimate(gains)
         differences[at][key[0]] = Difference(
             score=float(np.nanmean(_evened(scores[at][key], run))) - mean,
@@ -167,6 +168,9 @@ def _differences(
             trials=int(np.count_nonzero(~np.isnan(gains))),
             p=design.p_value(gains),
         )
+    entries = [entry for each in differences for entry in each.values()]
+    for entry, p in zip(entries, holm([entry["p"] for entry in entries]), strict=True):
+        entry["p"] = p
     return differences
 
 

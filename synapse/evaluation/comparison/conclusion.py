@@ -68,8 +68,8 @@ def _against_controls(summary: ComparisonSummary) -> str:
     on = " on meaning" if is_meaning(lead_metric(summary)) else ", though meaning was not scored"
     winners = [name for name, found in judged.items() if found.gain.verdict == "better"]
     if not winners:
-        return f"None beats its controls{on}"
+        return f"None clearly beats its controls{on}"
     if len(winners) == len(summary["runs"]):
         return f"{'Both' if len(winners) == 2 else 'All'} beat their controls{on}"
     beat = "beats its" if len(winners) == 1 else "beat their"
-    return f"Only {listed(winners)} {beat} controls{on}"
+    return f"Only {listed(winners)} clearly {beat} controls{on}"

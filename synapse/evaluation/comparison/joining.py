@@ -24,7 +24,7 @@ def read_parts(runs: RunsLike, references: References | None) -> dict[str, list[
     if not isinstance(runs, Mapping):
         if not all(isinstance(path, str | os.PathLike) for path in runs):
             raise InputError("Runs that are records need names: give a dict from name to run.")
-        runs = dict(zip(distinct_names([*map(os.fspath, runs)]), runs, strict=True))
+        runs = dict(zip(distinct_names([os.fspath(path) for path in runs]), runs, strict=True))
     parts = {}
     for name, source in runs.items():
         given: list[Any] = [source] if isinstance(source, str | os.PathLike) else list(source)

@@ -6,9 +6,9 @@ from synapse.evaluation.summary import Candidates, Contrast, Counts, Estimates, 
 
 
 class Difference(Contrast):
-    """From the baseline. Its interval holds for all of a comparison's differences at once."""
+    """From the baseline. Its interval is for it alone."""
 
-    p: float | None  # corrected in the same way
+    p: float | None  # corrected for all of a comparison's differences, by Holm's method
 
 
 class ComparedRun(Estimates, Provenance):

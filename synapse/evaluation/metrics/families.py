@@ -15,6 +15,7 @@ from synapse.evaluation.metrics.pairs import Score, by_best_reference, rememberi
 from synapse.evaluation.metrics.protocol import Protocol, first_sentence, prepare_caption
 from synapse.settings import SynapseSettings
 
+_COCO_PAIRS = 4096  # they cost little
 _USUAL = "claims,content,rouge,bleu,retrieval,labels,keywords"
 
 
@@ -76,7 +77,7 @@ class Scorer:
     prepare: Callable[[Any], Any] = prepare_caption
     truth: Literal["references", "true_label"] = "references"
     description: str = ""
-    is_costly: bool = False  # it runs a model for each pair
+    spare_pairs: int = 400  # that a small run may spend on more shuffles; 0 if a model scores them
     shares: Mapping[str, Callable[[np.ndarray], np.ndarray]] | None = None
 
 
@@ -85,18 +86,18 @@ def load_scorers(family: str, settings: EvaluationSettings) -> list[Scorer]:
     names, is_coco = FAMILIES[family], settings.protocol == "coco"
     match family:
         case "rouge" if is_coco:
-            return [Scorer(["rougeL"], coco.rouge_l, str)]
+            return [Scorer(["rougeL"], coco.rouge_l, str, spare_pairs=_COCO_PAIRS)]
         case "rouge":
             return [Scorer(names, by_best_reference(overlap.rouge))]
         case "bleu" if is_coco:
             shares = {name: partial(coco.bleu_shares, order=n) for n, name in enumerate(names, 1)}
-            return [Scorer(names, coco.bleu_counts, str, shares=shares)]
+            return [Scorer(names, coco.bleu_counts, str, spare_pairs=_COCO_PAIRS, shares=shares)]
         case "bleu":
             return [Scorer(["bleu1", "bleu4"], remembering(overlap.bleu))]
         case "cider":
             description = "CIDEr is CIDEr-D times 100, weighted by the references that are scored."
             prepare = str if is_coco else prepare_caption
-            return [Scorer(names, coco.cider, prepare, description=description)]
+            return [Scorer(names, coco.cider, prepare, "references", description, _COCO_PAIRS)]
         case "content":
             return [
                 Scorer(["content_f1"], by_best_reference(meaning.content_f1), first_sentence),
@@ -116,5 +117,5 @@ def load_scorers(family: str, settings: EvaluationSettings) -> list[Scorer]:
             used = f"layer {model.layer} of {settings.bertscore_model}"
             description = f"BERTScore is F1 on {used}, not rescaled."
             score = by_best_reference(model)
-            return [Scorer(names, score, description=description, is_costly=True)]
+            return [Scorer(names, score, description=description, spare_pairs=0)]
     return []

@@ -11,7 +11,7 @@ from synapse.evaluation.metrics.names import OUTPUTS, TITLES
 from synapse.evaluation.report import export
 from synapse.evaluation.report.cells import GAIN, MARKS, Cell, Marked, Table
 from synapse.evaluation.report.page import render_run
-from synapse.evaluation.report.pictures import Pictures
+from synapse.evaluation.report.pictures import Thumbnails
 from synapse.evaluation.report.tables import failures, headline, judge_usage, run_tables
 from synapse.evaluation.summary import Contrast, Failure
 from synapse_common.outputs import ReportFolder
@@ -21,7 +21,7 @@ FILES = ("report.html", "scores.json", "scores.csv")
 _Variants = Mapping[str, VariantSummary]
 
 
-def write_report(ablation: Ablation, folder: ReportFolder, pictures: Pictures) -> None:
+def write_report(ablation: Ablation, folder: ReportFolder, pictures: Thumbnails) -> None:
     """Write `report.html`, `scores.json` and `scores.csv`."""
     summary = ablation.summary
     tables = ablation_tables(summary, plotted=2)

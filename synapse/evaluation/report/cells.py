@@ -1,5 +1,6 @@
 """Tables, and what their cells can hold, for the terminal, the page and a paper alike."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from synapse.evaluation.gains import Gain
@@ -8,7 +9,7 @@ from synapse.evaluation.summary import Interval
 
 GAIN = "Gain [95% interval]"
 MARKS = "▲ and ▼ mark"
-_PHONE, _TEXT = 54, 10  # widths, in digits
+_PHONE, _TEXT = 47, 9  # widths, in digits
 
 
 @dataclass(frozen=True)
@@ -70,21 +71,20 @@ class Table:
 
     @property
     def is_wide(self) -> bool:
-        """Too wide for a phone, even with its text wrapped and each gain on two lines."""
-        return (
-            sum(
-                _TEXT if self.is_text(at) else max(5, *(_width(row[at]) + 1 for row in self.rows))
-                for at in range(len(self.header))
-            )
-            > _PHONE
+        """Too wide for a phone, even with its text and its gains wrapped."""
+        widths = (
+            _TEXT if self.is_text(at) else 1 + max(map(len, self._unbroken(at)))
+            for at in range(len(self.header))
         )
+        return sum(widths) > _PHONE
+
+    def _unbroken(self, column: int) -> Iterator[str]:
+        yield from self.header[column].replace("[", "").replace("]", "").split()
+        for cell in (row[column] for row in self.rows):
+            yield from show(cell).split() if isinstance(cell, Gain) else [show(cell)]
 
     def is_text(self, column: int) -> bool:
         return any(isinstance(row[column], str | Pictured) and row[column] for row in self.rows)
-
-
-def _width(cell: Cell) -> int:
-    return max(map(len, show(cell).split(" ["))) if isinstance(cell, Gain) else len(show(cell))
 
 
 def show(cell: Cell) -> str:

@@ -16,7 +16,7 @@ from synapse.evaluation.metrics.names import LOWER_IS_BETTER, OUTPUTS, TITLES
 from synapse.evaluation.report import export, paper
 from synapse.evaluation.report.cells import GAIN, MARKS, Cell, Marked, PValue, Score, Table
 from synapse.evaluation.report.page import EXAMPLES, references_of, render
-from synapse.evaluation.report.pictures import Pictures, data_url
+from synapse.evaluation.report.pictures import Thumbnails, data_url
 from synapse.evaluation.report.tables import closed_set, unknown_provenance
 from synapse.evaluation.run_names import short_name
 from synapse_common.messages import warn
@@ -33,7 +33,7 @@ _COLUMNS = (
 
 
 def write_report(
-    comparison: Comparison, folder: ReportFolder, pictures: Pictures | None = None
+    comparison: Comparison, folder: ReportFolder, pictures: Thumbnails | None = None
 ) -> None:
     """Write `FILES`. Without the `plot` extra, the figures are left out with a warning."""
     summary = comparison.summary
@@ -48,7 +48,7 @@ def write_report(
             for name, content in figures.items()
             if name.endswith(".svg")
         },
-        examples=_examples(comparison, pictures or Pictures()),
+        examples=_examples(comparison, pictures or Thumbnails()),
         method=summary["method"],
     )
     notes = summary["conclusion"], comparison_headline(summary)
@@ -122,7 +122,7 @@ def _scores(title: str, metrics: Sequence[str], summary: ComparisonSummary) -> T
     table = Table(title, ["Run", *map(TITLES.__getitem__, metrics)])
     for name, run in runs.items():
         table.rows.append([name, *(_score(run, metric, summary) for metric in metrics)])
-    labels = {"chance": "chance", "no_signal": "no signal", "shuffled": f"{baseline}, shuffled"}
+    labels = {"chance": "chance", "no_signal": "no signal", "shuffled": "shuffled"}
     for control, label in labels.items():
         entries = runs[baseline]["controls"].get(control, {})
         levels = [Score(entries[m]["score"], m) if m in entries else None for m in metrics]
@@ -133,8 +133,8 @@ def _scores(title: str, metrics: Sequence[str], summary: ComparisonSummary) -> T
     notes = [
         f"{'Mean ± SD over subjects, on' if has_subjects else 'On'} {shared_trials(summary)}",
         f"Protocol: {summary['protocol']}",
-        f"{MARKS} a difference from {baseline} that holds at 95% over {_corrected(summary)}",
-        "Controls are in parentheses" * bool(table.footer),
+        f"{MARKS} a difference from {baseline} with p < 0.05, {_corrected(summary)}",
+        f"In parentheses, the controls of {baseline}" * bool(table.footer),
         *_caveats(summary),
     ]
     table.note = " ".join(f"{note}." for note in notes if note)
@@ -153,7 +153,7 @@ def _score(run: ComparedRun, metric: str, summary: ComparisonSummary) -> Cell:
 
 
 def _corrected(summary: ComparisonSummary) -> str:
-    return f"{counted(summary['comparisons'], 'comparison')} (Bonferroni)"
+    return f"corrected for {counted(summary['comparisons'], 'comparison')} (Holm)"
 
 
 def _differences(summary: ComparisonSummary) -> Table:
@@ -167,8 +167,8 @@ def _differences(summary: ComparisonSummary) -> Table:
                 table.rows.append([title, name, entry["trials"], p, Gain.of(entry, metric)])
                 title = None
     table.note = (
-        f"Paired by {summary['paired_by']}. The intervals and p-values are corrected for "
-        f"{_corrected(summary)}."
+        f"Paired by {summary['paired_by']}. Each interval is for its row alone. The p-values are "
+        f"{_corrected(summary)}, and they decide what is marked."
     )
     return table
 
@@ -178,7 +178,8 @@ def _subjects(title: str, metrics: Sequence[str], summary: ComparisonSummary) ->
     for name, run in summary["runs"].items():
         for at, (subject, scores) in enumerate(run["by_subject"].items()):
             cells = [Score(scores[m], m) if m in scores else None for m in metrics]
-            table.rows += [[None if at else name, subject, *cells]] * any(cells)
+            if any(cells):
+                table.rows.append([None if at else name, subject, *cells])
     return table
 
 
@@ -203,20 +204,23 @@ def _runs(summary: ComparisonSummary) -> Table:
     return table
 
 
-def _examples(comparison: Comparison, pictures: Pictures) -> list[Table]:
+def _examples(comparison: Comparison, pictures: Thumbnails) -> list[Table]:
     """Trials spread evenly over the baseline, so that none is picked for its caption."""
     runs, codes = comparison.runs, comparison.pairing.codes
     first = list(comparison.summary["runs"]).index(comparison.summary["baseline"])
-    table = Table("Some trials", ["Trial", "Reference", "Run", "Caption"])
+    table = Table("Some trials", ["Trial", "Reference", "Captions"])
     table.note = "Taken at even steps through the trials, whatever their scores."
     rows = runs[first].rows
     for place in range(0, len(rows), -(-len(rows) // EXAMPLES)):
-        start: list[Cell] = [pictures.beside_id(rows[place], runs[first])]
-        start.append(references_of(rows[place]) or rows[place].true_label)
-        for run, own in zip(runs, codes, strict=True):
-            if (caption := run.rows[np.argmax(own == codes[first][place])].caption) is not None:
-                table.rows.append([*start, run.name, caption or "(empty)"])
-                start = [None, None]
+        row, code = rows[place], codes[first][place]
+        partners = (run.rows[np.argmax(own == code)] for run, own in zip(runs, codes, strict=True))
+        captions = "\n".join(
+            f"{run.name}: {partner.caption or '(empty)'}"
+            for run, partner in zip(runs, partners, strict=True)
+            if partner.caption is not None
+        )
+        truth = references_of(row) or row.true_label
+        table.rows += [[pictures.beside_id(row, runs[first]), truth, captions]] if captions else []
     return [table] if table.rows else []
 
 
@@ -227,9 +231,13 @@ def _rows(summary: ComparisonSummary) -> Iterator[list[Any]]:
         start = [name, summary["protocol"]]
         for metric, score in run["metrics"].items():
             row = [*start, None, metric, score, run["deviations"].get(metric)]
-            row += [*(run["intervals"][metric] or [None] * 2), run["trials_scored"][metric]]
+            row += [*(run["intervals"][metric] or export.NO_INTERVAL), run["trials_scored"][metric]]
             if entry := run["differences"].get(metric):
-                row += [summary["baseline"], entry["gain"], *(entry["interval"] or [None] * 2)]
+                row += [
+                    summary["baseline"],
+                    entry["gain"],
+                    *(entry["interval"] or export.NO_INTERVAL),
+                ]
                 row.append(entry["p"])
             yield [*row, *[None] * (len(_COLUMNS) - len(row) - 1), pooled]
         for subject, scores in run["by_subject"].items():

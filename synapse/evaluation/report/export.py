@@ -16,7 +16,7 @@ SCORE_COLUMNS = (
     *("run", "protocol", "breakdown", "group", "metric", "score", "score_low", "score_high"),
     *("control", "control_score", "gain", "gain_low", "gain_high", "paired_trials", "pooled"),
 )
-_NO_INTERVAL = (None, None)
+NO_INTERVAL = (None, None)
 
 
 def to_json(summary: Mapping[str, object]) -> str:
@@ -45,9 +45,9 @@ def score_rows(summary: Summary) -> Iterator[list[Any]]:
     for breakdown, name, group in groups:
         for metric, score in group["metrics"].items():
             start: list[Any] = [summary["run"], summary["protocol"], breakdown, name, metric]
-            start += [score, *(group["intervals"].get(metric) or _NO_INTERVAL)]
+            start += [score, *(group["intervals"].get(metric) or NO_INTERVAL)]
             gains = [
-                [control, e["score"], e["gain"], *(e["interval"] or _NO_INTERVAL), e["trials"]]
+                [control, e["score"], e["gain"], *(e["interval"] or NO_INTERVAL), e["trials"]]
                 for control, entries in group["controls"].items()
                 if (e := entries.get(metric))
             ]

@@ -23,6 +23,7 @@ _STYLE: Any = {
     **{"font.size": 8, "axes.titlesize": 8, "axes.linewidth": 0.6, "lines.markersize": 4},
     **{"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False},
     "text.parse_math": False,  # a run's name may hold $
+    "figure.constrained_layout.wspace": 0.06,
     "text.usetex": False,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.hashsalt": "synapse",  # with no date either, the same scores give the same file
@@ -82,7 +83,7 @@ def _differences(axes: Axes, summary: ComparisonSummary, names: Sequence[str], m
     for row, name in enumerate(names):
         if entry := summary["runs"][name]["differences"].get(metric):
             is_clear = Gain.of(entry, metric).verdict != "unclear"
-            label = f"Differs from {summary['baseline']} (95%, corrected)"
+            label = f"Differs from {summary['baseline']} (corrected p < 0.05)"
             label = label if is_clear else f"No clear difference from {summary['baseline']}"
             _point(axes, row, entry["gain"], entry["interval"], label, filled=is_clear)
 

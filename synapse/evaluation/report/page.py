@@ -15,7 +15,7 @@ from synapse.evaluation.gains import CONTROLS, Gain
 from synapse.evaluation.metrics.names import LOWER_IS_BETTER, OUTPUTS, TITLES
 from synapse.evaluation.report import export
 from synapse.evaluation.report.cells import Marked, Pictured, Score, Table, show
-from synapse.evaluation.report.pictures import Pictures
+from synapse.evaluation.report.pictures import Thumbnails
 from synapse.evaluation.report.tables import MOST_CLASSES, headline, run_tables
 from synapse.evaluation.rows import Row
 from synapse.evaluation.run_names import short_name
@@ -30,12 +30,12 @@ _NOT_OF_A_TRIAL = ("auc", *OUTPUTS["Claims"])
 
 
 def write_report(
-    evaluation: Evaluation, folder: ReportFolder, pictures: Pictures | None = None
+    evaluation: Evaluation, folder: ReportFolder, pictures: Thumbnails | None = None
 ) -> None:
     """Write `report.html`, `scores.json`, `scores.csv` and `trial_scores.csv`."""
     summary = evaluation.summary
     opening = short_name(summary["run"]), summary["conclusion"], headline(summary)
-    page = render_run(*opening, run_tables(summary), evaluation, pictures or Pictures())
+    page = render_run(*opening, run_tables(summary), evaluation, pictures or Thumbnails())
     folder.write(
         {
             "report.html": page,
@@ -52,7 +52,7 @@ def render_run(
     lead: str,
     tables: Sequence[Table],
     evaluation: Evaluation,
-    pictures: Pictures,
+    pictures: Thumbnails,
 ) -> bytes:
     """The page of `tables`, with the plots and the extreme trials of `evaluation`."""
     summary = evaluation.summary
@@ -128,7 +128,7 @@ def _histogram(evaluation: Evaluation, metric: str) -> dict[str, Any]:
     return {"title": TITLES[metric], "series": series, "top": top}
 
 
-def _extremes(evaluation: Evaluation, metric: str, pictures: Pictures) -> list[Table]:
+def _extremes(evaluation: Evaluation, metric: str, pictures: Thumbnails) -> list[Table]:
     """The best and the worst trials, one a stimulus."""
     rows, scores = evaluation.run.rows, evaluation.scores[metric, RUN]
     ranked = [int(i) for i in np.argsort(-scores, kind="stable") if not np.isnan(scores[i])]

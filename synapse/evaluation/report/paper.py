@@ -1,4 +1,4 @@
-"""Tables as LaTeX, which needs only booktabs, and as Markdown. Users' text stays text in both."""
+"""Tables as LaTeX, with booktabs, and as Markdown. Users' text stays text in both."""
 
 import re
 import textwrap
@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from synapse.evaluation.report.cells import MARKS, Cell, Marked, PValue, Score, Table, show
 
-_LINE = 78  # characters that fit across an article's page in a small font
+_LINE = 68  # characters that fit across an article's page
+_SHRUNK_LINE = 120  # and that are still legible if it is shrunk
 _ROWS = 36  # that fit down it
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -15,6 +16,9 @@ _LATEX = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"},
 }
+_OPENING = r"""% Needs \usepackage{booktabs}. With graphicx too, a wide table is shrunk to the line.
+\providecommand{\resizebox}[3]{#3}
+"""
 _SIGNS = {"-": "$-$", "+": "$+$", "<": "$<$", "±": r"$\pm$"}
 _NEW_LINE = r" \\ "
 _GREEK = re.compile(r"GREEK SMALL LETTER (?!OMICRON)(\w+)")
@@ -30,7 +34,7 @@ def latex(tables: Sequence[Table]) -> str:
             range(len(table.rows))[n : n + _ROWS] for n in range(0, len(table.rows), _ROWS)
         )
     ]
-    return "\n".join(["% Needs \\usepackage{booktabs}.\n", *floats])
+    return "\n".join([_OPENING, *floats])
 
 
 def markdown(opening: Sequence[str], tables: Sequence[Table], method: str) -> str:
@@ -47,21 +51,30 @@ def markdown(opening: Sequence[str], tables: Sequence[Table], method: str) -> st
 def _columns_that_fit(table: Table) -> Iterator[list[int]]:
     """Each part repeats the columns of text that the table begins with."""
     count = len(table.header)
-    widths = [
-        2 + max(*map(len, _header_lines(name)), *(len(show(row[at])) for row in table.rows))
-        for at, name in enumerate(table.header)
-    ]
     leading = list(range(next((at for at in range(count) if not table.is_text(at)), count)))
     part = leading.copy()
     for at in range(len(leading), count):
-        if part != leading and sum(widths[column] for column in (*part, at)) > _LINE:
+        if part != leading and _width(table, [*part, at]) > _SHRUNK_LINE:
             yield part
             part = leading.copy()
         part.append(at)
     yield part
 
 
+def _width(table: Table, columns: Sequence[int]) -> int:
+    """In characters. Headers are mostly capitals, which are wider."""
+    return sum(
+        max(
+            *(3 + len(line) for line in _header_lines(table.header[at])),
+            *(2 + len(show(row[at])) for row in table.rows),
+        )
+        for at in columns
+    )
+
+
 def _header_lines(name: str) -> list[str]:
+    if " [" in name:
+        return re.split(r" (?=\[)", name, maxsplit=1)
     return textwrap.wrap(name, 14, break_long_words=False, break_on_hyphens=False) or [""]
 
 
@@ -78,13 +91,18 @@ def _float(table: Table, columns: Sequence[int], rows: range, is_first: bool) ->
     for at in rows:
         body += ["\\midrule"] * (at in (rows.start, len(table.rows) - table.footer))
         body.append(" & ".join(_latex_cell(table.rows[at][c]) for c in columns) + _NEW_LINE)
-    lines = [
-        *("\\begin{table}[htbp]", "\\centering\\small\\setlength{\\tabcolsep}{4pt}"),
-        f"\\caption{{{_latex_text(caption.strip())}}}",
-        *(f"\\begin{{tabular}}{{{alignment}}}", "\\toprule", " & ".join(header) + _NEW_LINE),
-        *(*body, "\\bottomrule", "\\end{tabular}", "\\end{table}\n"),
-    ]
-    return "\n".join(lines)
+    grid = "\n".join(
+        [
+            *(f"\\begin{{tabular}}{{{alignment}}}", "\\toprule", " & ".join(header) + _NEW_LINE),
+            *(*body, "\\bottomrule", "\\end{tabular}"),
+        ]
+    )
+    if _width(table, columns) > _LINE:
+        grid = f"\\resizebox{{\\linewidth}}{{!}}{{%\n{grid}}}"
+    return (
+        f"\\begin{{table}}[htbp]\n\\centering\\small\n\\caption{{{_latex_text(caption.strip())}}}\n"
+        f"\\smallskip\n{grid}\n\\end{{table}}\n"
+    )
 
 
 def _latex_cell(cell: Cell) -> str:

@@ -3,51 +3,34 @@
 import base64
 import io
 import os
-from functools import cached_property
 from pathlib import Path
 
-from synapse.errors import InputError
 from synapse.evaluation.report.cells import Cell, Pictured
 from synapse.evaluation.rows import Row, Run
-from synapse.trials.stimuli import StimulusNames
+from synapse.trials.pictures import Pictures
 from synapse_common.messages import warn
-from synapse_ingest.captions.corpus import files_under
 from synapse_ingest.captions.formats import IMAGE_SUFFIXES
 
 _SIDE = 224
 
 
-class Pictures:
+class Thumbnails:
     """Finds a stimulus by any spelling in `folder`, or else as a path."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        if folder and not folder.is_dir():
-            raise InputError(f"There is no folder {folder} for --pictures.")
-        self._folder = folder
-        self._has_warned = False
+        self._folder, self._has_warned = folder, False
+        self._listing = folder and Pictures(folder)
 
     def beside_id(self, row: Row, run: Run) -> Cell:
         """The trial's id, with its picture if it has one."""
-        path = self._in_folder(row.stimulus) or self._in_folder(row.id) or _as_path(row, run)
+        listed = self._listing and (self._listing.find(row.stimulus) or self._listing.find(row.id))
+        path = listed or _as_path(row, run)
         if path and (picture := _thumbnail(path)):
             return Pictured(row.id, picture)
         if self._folder and not path and not self._has_warned:
             warn(f"{self._folder} has no one picture named {row.stimulus!r:.60}.")
             self._has_warned = True
         return row.id
-
-    def _in_folder(self, name: str) -> Path | None:
-        rows = self._names.rows(name)
-        return self._files[rows[0]] if len(rows) == 1 else None
-
-    @cached_property
-    def _files(self) -> list[Path]:
-        files = files_under(self._folder) if self._folder else []
-        return [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-
-    @cached_property
-    def _names(self) -> StimulusNames:
-        return StimulusNames(file.as_posix() for file in self._files)
 
 
 def _as_path(row: Row, run: Run) -> Path | None:

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
 
 MIN_UNITS = 5  # fewer stimuli, subjects or recordings are the design itself, not a sample
-LEAST_P = 1e-4
+_LEAST_P = 1e-8
 _MANY_STIMULI = 20
 _MOST_DEGREES = 1000
 _ANGLES = np.linspace(0, np.pi / 2, 4001)
@@ -63,19 +64,16 @@ class Design:
         ]
 
     def p_value(self, values: np.ndarray) -> float | None:
-        """Two-sided, of a mean of zero, and corrected for `rows`: under 0.05 as the interval is.
-
-        It is never given as less than `LEAST_P`.
-        """
+        """Two-sided, of a mean of zero: the level at which the interval would just reach it."""
         [(mean, margin)] = self._margins(values, [np.flatnonzero(~np.isnan(values))])
         if margin is None:
             return None
-        low, high = LEAST_P, 1.0
-        for _ in range(20):
+        low, high = _LEAST_P, 1.0
+        for _ in range(18):
             middle = (low * high) ** 0.5
-            is_clear = abs(mean) > max(margin(middle / 2 / self.rows), 1e-9)
+            is_clear = abs(mean) > max(margin(middle / 2), 1e-9)
             low, high = (low, middle) if is_clear else (middle, high)
-        return float(f"{high:.3g}")
+        return high
 
     def _margins(
         self, values: np.ndarray, groups: Sequence[np.ndarray]
@@ -105,6 +103,14 @@ class Design:
             variance *= 2  # so a chance likeness between them counts twice
         degrees = min(max(round(1 / np.square(shares).sum()), MIN_UNITS) - 1, _MOST_DEGREES)
         return _Spread(float(variance), degrees, len(present), reach)
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Corrected so that the chance of any false finding among them is at most their level."""
+    ordered = sorted(p for p in p_values if p is not None)
+    steps = accumulate((p * (len(ordered) - rank) for rank, p in enumerate(ordered)), max)
+    corrected = dict(zip(ordered, steps, strict=True))
+    return [None if p is None else float(f"{min(1, corrected[p]):.3g}") for p in p_values]
 
 
 class _Spread(NamedTuple):
