@@ -22,7 +22,7 @@ from synapse.pipeline import Pipeline
 from synapse.prompt import prompt_variables
 from synapse.settings import Settings
 from synapse.stages import State
-from synapse.trials import TrialLike
+from synapse.trials import TrialLike, is_from_mne
 from synapse.trials.schema import TrialFields
 
 Config = RunnableConfig | None
@@ -97,6 +97,21 @@ class Chain(RunnableBinding[TrialLike, Any]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def batch(self, inputs: Any, config: Any = None, **options: Any) -> list[Any]:
+        """As for any Runnable. `inputs` may also be an `mne.Epochs` or `Raw`."""
+        return super().batch(self._trials(inputs, config, options), config, **options)
+
+    async def abatch(self, inputs: Any, config: Any = None, **options: Any) -> list[Any]:
+        return await super().abatch(self._trials(inputs, config, options), config, **options)
+
+    def _trials(self, inputs: Any, config: Configs, options: dict[str, Any]) -> Any:
+        if not is_from_mne(inputs):
+            return inputs
+        merged = self._merge_configs(None if isinstance(config, Sequence) else config)
+        chosen = _settings_in(merged) | dict(self.kwargs) | options
+        frontend = chosen.get("frontend", self.pipeline.settings.frontend)
+        return self.pipeline.replace(frontend=frontend).prepare(inputs)
 
     def with_retry(self, **options: Any) -> Runnable[TrialLike, Any]:
         retrying: Any = Runnable.with_retry(self, **options)
@@ -234,7 +249,17 @@ def _settings_in(config: RunnableConfig) -> dict[str, Any]:
 
 
 def _through(stage: stages.Stage, pipeline: Pipeline, given: list[Any], _: object) -> list[Any]:
-    return isolate_errors(lambda part: stage(pipeline, list(map(State.of, part))), given)
+    def state(each: Any) -> State:
+        if is_from_mne(each):
+            each, *others = pipeline.prepare(each)
+            if others:
+                raise InputError(
+                    f"This holds {len(others) + 1} trials, and one input gives one output. "
+                    "Call chain.batch(epochs), or chain.invoke(epochs[0])."
+                )
+        return State.of(each)
+
+    return isolate_errors(lambda part: stage(pipeline, list(map(state, part))), given)
 
 
 def _variables(pipeline: Pipeline, states: list[State], _: object) -> list[Any]:

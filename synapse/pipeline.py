@@ -15,7 +15,7 @@ from synapse.prompt import check_variables
 from synapse.records import Evidence, Record, Reply
 from synapse.settings import Settings
 from synapse.stores.graph import open_graph
-from synapse.trials import Trial, TrialLike, as_trial
+from synapse.trials import Trial, TrialLike, as_trial, is_from_mne
 from synapse.trials.ids import with_ids
 from synapse_common.followed import Followed
 from synapse_graph.reader import GraphReader, Snapshot
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from synapse.exemplars import ExemplarIndex
     from synapse.frontend import Frontend
     from synapse.keywords.vocabulary import Vocabulary
+    from synapse.knowledge.paths import ConceptPath
     from synapse.symbol.exemplars import SymbolExemplars
 
 T = TypeVar("T")
@@ -176,6 +177,18 @@ class Pipeline:
         """Ask one consistent state of the graph, with the edges that the settings select."""
         return self.reader.read(ask, self.settings.consensus_edges, self.settings.min_weight)
 
+    def prepare(self, trials: Iterable[TrialLike]) -> list[TrialLike]:
+        """The trials, with `mne.Epochs` or `Raw` filtered and cut as the front end was trained.
+
+        Every method that takes trials does this first.
+        """
+        items: list[Any] = [trials] if is_from_mne(trials) else list(trials)
+        if not any(map(is_from_mne, items)):
+            return items
+        from synapse.recordings.notebook import with_trials_cut
+
+        return with_trials_cut(items, self.frontend)
+
     def encode(self, trials: Iterable[TrialLike]) -> list[Trial]:
         """Checked trials, with the latents, keywords and labels of the front end if one is set."""
         return [state.trial for state in stages.run([stages.encode], self, trials)]
@@ -188,7 +201,7 @@ class Pipeline:
         """
         from synapse.trials.pooling import group_trials, pool
 
-        groups = group_trials(self.encode(with_ids(list(map(as_trial, trials)))), by)
+        groups = group_trials(self.encode(with_ids(list(map(as_trial, self.prepare(trials))))), by)
         return [pool(name, members, by) for name, members in groups.items()]
 
     def denoise(self, trials: Iterable[TrialLike]) -> list[Record]:
@@ -253,6 +266,24 @@ class Pipeline:
                 raise
             unasked["error"] = str(error)
         return [{**record, **replies.get(at, unasked)} for at, (record, _) in enumerate(gathered)]
+
+    def path(self, start: str, end: str, limit: int = 3) -> "list[ConceptPath]":
+        """Why two words are related: the best paths of up to three edges, with hubs damped.
+
+        Args:
+            start: A word or phrase, which is matched as a keyword is.
+            end: Another.
+            limit: The most paths to give, up to 20.
+
+        Returns:
+            Each path's `concepts`, `edges`, `score` and `text`, best first. There may be none.
+
+        Raises:
+            InputError: A word is not in the graph, or both are the same concept.
+        """
+        from synapse.knowledge.paths import find_paths
+
+        return self.read_graph(lambda graph: find_paths(graph, start, end, limit))
 
     def close(self) -> None:
         """Close the stores, also for pipelines made by `replace`. A later use opens them again."""

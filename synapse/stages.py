@@ -159,7 +159,7 @@ STAGES: dict[str, Stage] = DENOISING | {"exemplars": find_exemplars, "prompt": w
 
 
 def run(stages: Iterable[Stage], pipeline: "Pipeline", trials: Iterable[TrialLike]) -> list[State]:
-    states = list(map(State.of, trials))
+    states = list(map(State.of, pipeline.prepare(trials)))
     for stage in stages:
         states = stage(pipeline, states)
     return states

@@ -15,6 +15,7 @@ from synapse.frontend.encoders import EncoderConfig, FrozenEncoder, require_trus
 from synapse.frontend.memory import TrainingMemory
 from synapse.frontend.words import ClassWords, RefinedWords
 from synapse.keywords.vocabulary import Vocabulary
+from synapse.recordings.notebook import with_trials_cut
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 
@@ -98,7 +99,7 @@ class Frontend:
         """Turn EEG into a latent and a label, and a latent into keywords.
 
         Args:
-            trials: Each with `eeg` or a `latent`. Their truth is never read.
+            trials: Each with `eeg` or a `latent`, or `mne.Epochs` or `Raw`. No truth is read.
             k: How many keywords each gets. Those that a trial came with are kept.
 
         Returns:
@@ -109,7 +110,7 @@ class Frontend:
             InputError: The EEG is not prepared as the training data was, a latent is from another
                 encoder, or the encoder is a module that SYNAPSE_ENCODER does not name.
         """
-        trials = list(trials)
+        trials = with_trials_cut(trials, self)
         self._require_own_latents(trials)
         if rows := [row for row, trial in enumerate(trials) if self._needs_encoding(trial)]:
             with self._loading:

@@ -23,6 +23,7 @@ from synapse.frontend.words import ClassWords, choose_words
 from synapse.learning.checkpoints import fingerprint, read_manifest
 from synapse.learning.folders import ModelFolder
 from synapse.pipeline import Pipeline
+from synapse.recordings.notebook import for_training
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 from synapse_common.messages import say
@@ -58,6 +59,7 @@ def train_frontend(
     Args:
         trials: Each with a `reference`. With `eeg`, an encoder and a refiner are trained, and with
             `latent` a refiner alone. A `true_label` adds a classifier and the calibration.
+            `mne.Epochs` or `Raw`, or a list of them, are cut by `cut_trials`.
         folder: Gets the front end. Calling again resumes.
         settings: The encoder and how to train it; by default, as the environment says.
         preparation: How the trials were cut from recordings, so that others can be cut alike.
@@ -71,6 +73,7 @@ def train_frontend(
     """
     folder, settings = Path(folder), settings or FrontendSettings.load()
     checked_certainty(certainty)
+    trials, preparation = for_training(trials, preparation)
     train, held_out, rule = split_trials(trials, settings.seed)
     _check_signals(used := train + held_out)
     more, fewer = reclaim(train, held_out, rule)
@@ -84,8 +87,10 @@ def train_frontend(
         with needs_extra("frontend"):
             from synapse.learning.training import Training
 
-        parts = _Parts(train, *halve(held_out))
         run = training = Training(folder, KIND, settings, data)
+        # A training that version 0.1.0 began has chosen epochs on every held-out trial.
+        run.recipe["halved"] = all(recipe.get("halved") for recipe in training.resumed_recipes)
+        parts = _Parts(train, *(halve(held_out) if run.recipe["halved"] else (held_out, [])))
         fit = partial(_fit_networks, training, settings, parts)
 
     calibration = parts.calibration
@@ -111,7 +116,7 @@ def train_frontend(
 
 def _fit_templates(parts: _Parts, words: list[str]) -> _Fitted:
     names, classes = templates.classes_of(parts.train)
-    say(f"Fitting templates to {len(names)} classes.")
+    say(f"Fitting templates to {len(names)} classes. They need no text model.")
     encoder = TemplateEncoder.fit(parts.train, Signal.of(parts.train[0]).measured_on(parts.train))
     shares = ClassWords.shares([str(trial.reference) for trial in parts.train], classes, words)
     return _Fitted(encoder, {"vocab_matrix": shares}, {}, _Parts(*map(encoder.encode, parts)))

@@ -39,7 +39,7 @@ def jumps(stamps: np.ndarray, step: float, sfreq: float) -> list[float]:
         shift = np.median(lead[at : at + reach]) - np.median(lead[max(0, at - reach) : at])
         return bool(shift * np.sign(moves[at - 1]) > least)
 
-    return [float(known[at]) for at in np.flatnonzero(abs(moves) > least) + 1 if lasts(at)]
+    return [float(known[at]) for at in np.flatnonzero(abs(moves) > least) + 1 if lasts(int(at))]
 
 
 def counter_jumps(counts: np.ndarray, sfreq: float) -> list[float]:

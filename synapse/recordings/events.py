@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from synapse.errors import InputError
 from synapse_common.tables import read_table
@@ -33,7 +33,7 @@ def event_tables(
     It is the `chosen` one, or else the nearest. A front end's `stored` table is the last resort,
     and only while nothing shows that a code's meaning varies: it is empty if its training did.
     """
-    read = cache(lambda path: EventTable(str(path), read_events(path), is_own=True))
+    read = cache(given_table)
     paths = {file: chosen or _nearest(file, top) for file, top in recordings.items()}
     tables = {file: read(path) for file, path in paths.items() if path}
     holds = stored and merged([stored, *(table.events for table in tables.values())])
@@ -47,6 +47,26 @@ def event_tables(
         return EventTable(STORED, stored if stored and holds else {}, lack=lack)
 
     return {file: tables.get(file) or last_resort(file) for file in paths}
+
+
+def given_table(given: Path | str | Mapping[Any, str | Mapping[str, str]]) -> EventTable:
+    """From a table's path, or from each code's label or fields."""
+    if not isinstance(given, Mapping):
+        return EventTable(str(given), read_events(Path(given)), is_own=True)
+    events: Events = {}
+    for code, value in given.items():
+        fields = value if isinstance(value, Mapping) else {"label": value}
+        meaning = {SYNONYMS.get(name, name): text for name, text in fields.items()}
+        is_text = all(isinstance(text, str) for text in meaning.values())
+        if not (
+            is_text and meaning.keys() <= {*MEANINGS} and meaning.keys() & {"label", "caption"}
+        ):
+            raise InputError(
+                f"The event {code} needs a label, or a dict of {', '.join(MEANINGS)}, as in "
+                f'{{1: "house"}}, not {value!r:.60}.'
+            )
+        events[event_code(str(code))] = meaning
+    return EventTable("the table given", events, is_own=True)
 
 
 def _nearest(recording: Path, top: Path) -> Path | None:

@@ -10,7 +10,16 @@ import numpy as np
 
 from synapse.errors import InputError
 from synapse.recordings import likeness
-from synapse.recordings.channels import eeg_rows, is_trigger, without_triggers
+from synapse.recordings.channels import (
+    CHOSEN,
+    TRIGGER,
+    describe_channels,
+    eeg_rows,
+    is_trigger,
+    kind_by_name,
+    no_eeg,
+    without_triggers,
+)
 from synapse.trials import Trial
 from synapse_common.messages import say
 
@@ -62,10 +71,13 @@ class Signal:
 
     def measured_on(self, trials: Sequence[Trial]) -> Self:
         """With the statistics of these trials. A flat channel gets a scale of 0 and is ignored."""
-        if self.ch_names and (kept := without_triggers(self.ch_names)) != self.ch_names:
-            say(f"Trigger channels, left out: {', '.join(filter(is_trigger, self.ch_names))}.")
-            n_chans = len(eeg_rows(self.ch_names, (), f"Trial {trials[0].id}"))
-            return replace(self, n_chans=n_chans, ch_names=kept).measured_on(trials)
+        names, are_chosen = self.ch_names or [], trials[0].extra.get(CHOSEN)
+        kinds = {name: kind_by_name(name) for name in names}
+        if left := {n: k for n, k in kinds.items() if k and (k == TRIGGER or not are_chosen)}:
+            if not (kept := [name for name in names if name not in left]):
+                raise no_eeg(f"Trial {trials[0].id}", names)
+            say(describe_channels(kept, left))
+            return replace(self, n_chans=len(kept), ch_names=kept).measured_on(trials)
         eeg = self.stack(trials[:: 1 + len(trials) // _MAX_SAMPLED_TRIALS])
         centre, scale = _statistics(eeg)
         if not scale.any():
@@ -207,7 +219,7 @@ def with_channels(trials: Sequence[Trial], channels: Sequence[str]) -> list[Tria
         if trial.eeg is None or not (names := Signal.of(trial).ch_names):
             raise InputError(f"--channels needs eeg with ch_names, which trial {trial.id} lacks.")
         rows = eeg_rows(names, channels, f"Trial {trial.id}")
-        extra = {**trial.extra, "ch_names": [names[row] for row in rows]}
+        extra = {**trial.extra, "ch_names": [names[row] for row in rows], CHOSEN: True}
         return replace(trial, eeg=trial.eeg[rows], extra=extra)
 
     return list(map(narrowed, trials))

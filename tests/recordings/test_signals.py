@@ -45,7 +45,7 @@ def test_training_on_a_trial_file_leaves_out_its_trigger_and_honours_channels(
 ):
     write_trials(with_trigger(eeg_trials[:48]), "trials.npz")
     train = "train", "trials.npz", "--text-model", clip, "--epochs", 1, "-o"
-    assert "Trigger channels, left out: STI 014." in cli(*train, "all").err
+    assert "Channels taken: A, B, C. Left out: STI 014 (trigger)." in cli(*train, "all").err
     cli(*train, "two", "--channels", "c,B")
     for folder, names in {"all": ["A", "B", "C"], "two": ["C", "B"]}.items():
         frontend = load_frontend(folder)

@@ -13,6 +13,7 @@ from synapse.evaluation.metrics.families import EvaluationSettings
 from synapse.exemplars import ExemplarIndex
 from synapse.learning.checkpoints import fingerprint
 from synapse.pipeline import Pipeline
+from synapse.recordings.notebook import for_training
 from synapse.records import Record
 from synapse.runs import decode_to_file, read_manifest, require_own_run
 from synapse.runs.writing import publish_run
@@ -65,6 +66,7 @@ def crossvalidate(
         from synapse.frontend.train import train_frontend
 
     folder, training = Path(folder), training or FrontendSettings.load()
+    trials, preparation = for_training(trials, preparation)
     given = _prepared(trials)
     dealt = deal_folds(given, by, folds, training.seed)
     evaluator = evaluator or Evaluator(EvaluationSettings.load())

@@ -64,7 +64,7 @@ def from_epochs(
 
 def _notes_within(epochs: mne.BaseEpochs, zeros: np.ndarray) -> Iterator[Note]:
     found = epochs.get_annotations_per_epoch() if epochs.annotations else ()
-    first, last, sfreq = *epochs.times[[0, -1]], epochs.info["sfreq"]
+    first, last, sfreq = epochs.times[0], epochs.times[-1], epochs.info["sfreq"]
     for zero, notes in zip(zeros, found, strict=False):
         for onset, duration, text, *_ in notes:
             start, stop = np.clip([onset, onset + duration], first, last) * sfreq

@@ -53,7 +53,7 @@ def read_xdf(path: Path, name: str | None) -> Recording:
     for stream, each in zip(streams, loaded, strict=True):
         if stream.is_markers or not stream.sfreq:
             marks = zip(each["time_stamps"], map(stream.codes_in, each["time_series"]), strict=True)
-            notes, before = [], []
+            notes, before = [], None
             for time, codes in marks:
                 if not (stream.is_signal and codes == before):  # a value that is held
                     notes += [(sample(time), 0.0, code) for code in codes]
