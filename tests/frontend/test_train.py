@@ -186,6 +186,22 @@ def test_kills_at_random_points_change_nothing(eeg_trials, clip):
     ]
 
 
+@pytest.mark.parametrize(("released", "calibrating"), [(False, 24), (True, 0)])
+def test_a_resumed_training_calibrates_on_no_trial_that_chose_an_epoch(
+    latent_trials, quick, monkeypatch, released, calibrating
+):
+    trials = [replace(t, extra={"split": "val" * (n >= 48)}) for n, t in enumerate(latent_trials)]
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("synapse.learning.training.Training.save", lambda *_: 1 / 0)
+        train_frontend(trials, "out", quick(epochs=1))
+    if released:  # which validated on all, and did not say so
+        stopped = torch.load("out/refiner.resume")
+        del stopped["recipe"]["halved"]
+        torch.save(stopped, "out/refiner.resume")
+    train_frontend(trials, "out", quick(epochs=1))
+    assert len(manifest("out")["training"]["calibration"]) == calibrating
+
+
 def test_two_processes_train_one_front_end(eeg_trials, clip, monkeypatch):
     write_trials(eeg_trials[:72], "trials.npz")
     Path("linear.py").write_text(
@@ -210,7 +226,7 @@ def test_two_processes_train_one_front_end(eeg_trials, clip, monkeypatch):
     ("flags", "message"),
     [
         (["--loss", "hinge"], "Setting loss"),
-        (["--text-model", "./nowhere"], "Cannot load the model ./nowhere"),
+        (["--encoder", "eegnet", "--text-model", "./nowhere"], "Cannot load the model ./nowhere"),
         (["--encoder", "no_such:Net"], "Cannot import the encoder no_such:Net"),
         (["--low", "2"], "--low applies to recordings"),
     ],
