@@ -65,12 +65,19 @@ class Record(Reply, total=False):
     true_label: str
     recording: str
     fold: str
+    marker: str  # live: the event, and its time on the Lab Streaming Layer clock
+    onset: float
     pooled: int  # how many trials this record combines
 
     encoder_id: str
     seen_in_training: bool
     stimulus_in_training: bool
     reference_in_index: Exposure
+
+    ranked_among: int  # how many candidates the keywords were chosen from, if the truth is known
+    best_candidates: list[str]  # the first five
+    true_candidate: str  # the one that is right, if any is
+    true_rank: int  # its place, from 1
 
     kept: list[str]
     dropped: list[str]

@@ -8,6 +8,8 @@ import tomllib
 from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from packaging.requirements import Requirement
@@ -73,3 +75,13 @@ def test_what_needs_an_extra_names_it(core, stub, sample):
     assert '".[qdrant]"' in core("index", sample.PAST_TRIALS, status=1, **server)
     other = "--decoder", "anthropic:any", "-o", "run.jsonl"
     assert '".[providers]"' in core("decode", sample.TRIALS, *other, status=1)
+
+
+def test_latents_need_no_extra_but_for_a_heavy_reader(core):
+    np.save("z.npy", np.eye(2))
+    Path("z.csv").write_text("stimulus\na\nb\n")
+    assert "Wrote 2 trials" in core("trials", "z.npy", "-o", "z.npz")
+    pd.read_csv("z.csv").to_excel("book.xlsx")
+    assert '".[files]"' in core("trials", "z.npy", "--table", "book.xlsx", "-o", "b.npz", status=1)
+    words = "--words", "z.csv", "--model", "any", "-o", "v.npz"
+    assert '".[vocabulary]"' in core("vocabulary", *words, status=1)

@@ -23,10 +23,8 @@ _SAFETENSORS_TYPES = {"F": "<f", "I": "<i", "U": "<u"}
 def load_arrays(file: BinaryIO, found: Format, path: Path | str) -> dict[str, Any]:
     """The arrays of a `seekable` file, by name. What is nested is named as in ``test.latent``.
 
-    Lists of uneven length stay lists.
+    `found` is one of `ARRAY_FORMATS`. Lists of uneven length stay lists.
     """
-    if found not in _LOADERS:
-        raise InputError(f"{path} holds no arrays: it is not NPZ, .pt, .mat or .safetensors.")
     try:
         return dict(_flattened(_LOADERS[found](file, path), BARE))
     except SynapseError:

@@ -13,7 +13,7 @@ from synapse.errors import InputError
 from synapse.keywords.candidates import Candidates, words_for
 from synapse_common.array_files import load_arrays
 from synapse_common.atomic import replacing
-from synapse_common.formats import format_of
+from synapse_common.formats import ARRAY_FORMATS, format_of
 from synapse_common.tables import open_bytes, seekable
 
 _LATENTS_PER_PRODUCT = 2048
@@ -51,7 +51,11 @@ class Vocabulary(Candidates):
     def load(cls, path: str | Path) -> Self:
         """Read a file with the arrays `vector` and `word` or, for a gallery, `stimulus`."""
         with open_bytes(path) as stream:
-            found = format_of(stream, path)
+            if (found := format_of(stream, path)) not in ARRAY_FORMATS:
+                raise InputError(
+                    f"{path} is not NPZ or another file of arrays, so it is no vocabulary. "
+                    "`synapse vocabulary` makes one from words, captions or pictures."
+                )
             file: Any = seekable(stream)
             given = load_arrays(file, found, path)
             file.seek(0)

@@ -16,9 +16,10 @@ Arrays = dict[str, Any]
 SHARED = ("ch_names", "times", "candidate_names")
 
 _SIGNALS = {"eeg", "latent", "keywords", "candidate_scores"}
-# Scores are no latents, and an embedding of the stimulus would give the answer away.
+# Weights and scores are no latents, and an embedding of the stimulus would give the answer away.
 _NOT_LATENTS = re.compile(
-    r"(?i)^vectors?$|score|logit|prob|sim|dist|image|img|text|txt|caption|target|true|truth|(^|_)gt"
+    r"(?i)^vectors?$|weight|score|logit|prob|sim|dist"
+    r"|image|img|text|txt|caption|target|true|truth|(^|_)gt"
 )
 
 
@@ -85,6 +86,8 @@ def _are_keyed_vectors(arrays: Arrays) -> bool:
 
 def _only_matrix(arrays: Arrays, of_scores: bool) -> str | None:
     if BARE in arrays:
+        if getattr(arrays[BARE], "ndim", 2) < 2:
+            raise InputError("it holds a list, not a matrix with one row for each trial.")
         return BARE
     if of_scores and "scores" in arrays:
         return "scores"
@@ -99,7 +102,7 @@ def _only_matrix(arrays: Arrays, of_scores: bool) -> str | None:
 
 def described(arrays: Arrays) -> str:
     shapes = (f"{name} {getattr(a, 'shape', None) or ''}".strip() for name, a in arrays.items())
-    return f"{', '.join(shapes):.300}"
+    return f"{', '.join(shapes) or 'nothing':.300}"
 
 
 def rows_of(arrays: Arrays, expected: int | None = None) -> Iterator[dict[str, Any]]:

@@ -119,6 +119,7 @@ def test_a_table_that_does_not_fit_is_refused(table, message):
     [
         ({"a": LATENTS, "b": LATENTS}, r"a \(3, 4\), b \(3, 4\).*--array"),
         ({"image_features": LATENTS}, "no eeg, latent"),
+        ({"fc.weight": LATENTS, "fc.bias": LATENTS[0]}, "no eeg, latent"),
         ({"logits": LATENTS}, "matrix of scores"),
         ({"z": np.ones((3, 2, 4))}, r"shape \(3, 2, 4\)"),
         ({"z": LATENTS, "label": np.arange(3)}, "rename it true_label"),
@@ -128,6 +129,12 @@ def test_nothing_doubtful_is_taken_for_latents(arrays, message):
     safetensors.numpy.save_file(arrays, "z.safetensors")
     with pytest.raises(InputError, match=message):
         read_trials("z.safetensors")
+
+
+def test_a_list_of_classes_is_no_latent():
+    np.save("classes.npy", np.arange(5))
+    with pytest.raises(InputError, match="not a matrix"):
+        read_trials("classes.npy")
 
 
 def test_an_array_is_chosen_by_name():

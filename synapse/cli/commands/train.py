@@ -26,7 +26,8 @@ TRAINING = {
         str | None, Option(help="The refiner's: contrastive, focal or bce. [default: contrastive]")
     ],
     "text_model": Annotated[
-        str | None, Option(help="Embeds words and captions for a network. [default: all-MiniLM-L6-v2]")
+        str | None,
+        Option(help="Embeds words and captions for a network. [default: all-MiniLM-L6-v2]"),
     ],
     "image_model": Annotated[
         str | None, Option(help="Embeds the images shown. [default: CLIP ViT-B/32]")
