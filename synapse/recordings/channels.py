@@ -26,8 +26,8 @@ _BY_WORD = {
     r"|analog|digital|cq|rawcq|hsi|imp(edance)?|quality|pow|delta|theta|alpha|beta|gamma",
 }
 _SITE = (
-    r"((fp|af|fc|ft|cp|tp|po|cb|aff|afp|ffc|fft|fcc|ftt|ccp|ttp|cpp|tpp|ppo|poo|oi|[fctponiam])"
-    r"(z|\d{1,2}h?)|[lr]m|[lr]pa)"
+    r"([ip]?(n?fp|af|fc|ft|cp|tp|po|cb|aff|afp|ffc|fft|fcc|ftt|ccp|ttp|cpp|tpp|ppo|poo"
+    r"|oi|[fctponiam])(z|\d{1,2})[hap]?'*|[bdeh]z|[lr]m|[lr]pa)"
 )
 _ELECTRODE = re.compile(
     rf"eeg.*|{_SITE}\.*([-:_ ]({_SITE}|ref|le|av[gr]?|car)|\s*[(\[]?[uµμ]v[)\]]?)?"

@@ -1,5 +1,8 @@
 """What the time stamps of samples show, though devices stamp late and in packets."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
 LEAST_PAUSE = 0.02  # seconds; fewer lost samples do no harm
@@ -14,6 +17,15 @@ def usual_step(stamps: np.ndarray) -> float:
     lag = min(512, len(stamps) // 8)  # long enough to even out jitter, short enough to skip gaps
     steps = (stamps[max(lag, 1) :] - stamps[: -max(lag, 1)]) / max(lag, 1)
     return float(np.median(steps)) if len(steps := steps[np.isfinite(steps)]) else np.nan
+
+
+def exact_step(stamps: np.ndarray, breaks: Sequence[float]) -> float:
+    """`usual_step`, from a line through the longest stretch, which long packets do not mislead."""
+    start, stop = max(pairwise([0, *map(int, breaks), len(stamps)]), key=lambda s: s[1] - s[0])
+    known = start + np.flatnonzero(np.isfinite(stamps[start:stop]))
+    if len(known) < 2:
+        return usual_step(stamps)
+    return float(np.polyfit(known, stamps[known] - stamps[known[0]], 1)[0])
 
 
 def rate_of(step: float, stated: float = 0) -> float:
@@ -37,7 +49,7 @@ def jumps(stamps: np.ndarray, step: float, sfreq: float) -> list[float]:
 
     def lasts(at: int) -> bool:
         shift = np.median(lead[at : at + reach]) - np.median(lead[max(0, at - reach) : at])
-        return bool(shift * np.sign(moves[at - 1]) > least)
+        return bool(shift * np.sign(moves[at - 1]) > max(least, abs(moves[at - 1]) / 2))
 
     return [float(known[at]) for at in np.flatnonzero(abs(moves) > least) + 1 if lasts(int(at))]
 

@@ -195,7 +195,7 @@ class Cutter:
             if recording.epoch and inside.any() and stop - start == recording.epoch[0]:
                 if matrix is None:
                     matrix = filtering.window_matrix(
-                        stop - start, taps, recording.epoch[1] + offsets
+                        stop - start, sfreq, taps, recording.epoch[1] + offsets
                     )
                 yield numbers[inside][0], signal[:, start:stop] @ matrix
             elif inside.any():

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+_MAINS = np.array([50, 60])
 _HAMMING_LENGTH = 3.3  # in periods of the transition band's width
 
 
@@ -63,7 +64,7 @@ def _extended(row: np.ndarray, before: int, after: int) -> np.ndarray:
     return np.pad(row, (before, after), "reflect", reflect_type="odd")
 
 
-def window_matrix(length: int, taps: np.ndarray, places: np.ndarray) -> np.ndarray:
+def window_matrix(length: int, sfreq: float, taps: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(length, places): filters a short signal, and reads it at these evenly spaced samples.
 
     An epoch, or a live trial, ends before the filter does. The signal is taken to go on as its own
@@ -71,7 +72,21 @@ def window_matrix(length: int, taps: np.ndarray, places: np.ndarray) -> np.ndarr
     """
     spacing = max(1.0, float(places[1] - places[0]))
     turns = np.pi * np.arange(np.ceil(length / spacing)) / length  # up to half the new rate
-    gains = np.cos(np.outer(turns, np.arange(len(taps)) - len(taps) // 2)) @ taps * (2 / length)
+    gains = _gains(taps, turns) * (2 / length)
     gains[0] /= 2
     analysis = np.cos(np.outer(np.arange(length) + 0.5, turns))
-    return np.asarray(analysis * gains @ np.cos(np.outer(turns, places + 0.5)))
+    matrix = analysis * gains @ np.cos(np.outer(turns, places + 0.5))
+
+    # Mirrored mains hum has a kink, which would get through. So hum is fitted and taken away first.
+    samples, slope = np.arange(length), np.linspace(-1, 1, length)
+    mains = 2 * np.pi * _MAINS[sfreq / 2 > _MAINS] / sfreq
+    stopped = mains[abs(_gains(taps, mains)) < 0.01]
+    waves = [wave(turn * samples) for turn in stopped for wave in (np.sin, np.cos)]
+    hum = np.array([*waves, *(wave * slope for wave in waves)]).reshape(-1, length)
+    shares = np.linalg.pinv(np.vstack([hum, np.ones(length), slope]))[:, : len(hum)]
+    return np.asarray(matrix - shares @ (hum @ matrix))
+
+
+def _gains(taps: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """At these frequencies, in radians a sample."""
+    return np.asarray(np.cos(np.outer(turns, np.arange(len(taps)) - len(taps) // 2)) @ taps)

@@ -237,7 +237,7 @@ def test_the_front_end_alone_prepares_another_lab_s_recording(cli, clip):
 def test_from_real_muse_recordings_to_captions(cli, clip, data):
     *known, unseen = sorted((data / "muse_n170").glob("subject1*"))
     flags = "--events", MUSE_EVENTS, "--text-model", clip, "--epochs", 12
-    assert "to validate, by recording" in cli("train", *known, "-o", "muse", *flags).err
+    assert "held out, by recording" in cli("train", *known, "-o", "muse", *flags).err
     cli("ingest", sample.EDGES)
     cli("index", known[0], "--frontend", "muse")
     cli("decode", unseen, "--frontend", "muse", "-o", "run.jsonl")

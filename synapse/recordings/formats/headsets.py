@@ -1,6 +1,7 @@
 """A headset's table: a row for each sample, in microvolts, with times and markers."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -53,13 +54,17 @@ def read_headset(path: Path, sfreq: float | None, markers: str | None) -> Record
         in_seconds = bool(samples[time].str.contains(_TIME_OF_DAY).any())
         stamps = _seconds_of(samples[time]) if in_seconds else numbers(time)
     step = clock.usual_step(stamps)
-    sfreq = sfreq or _rate(step, in_seconds, _stated_rate(path) or device.sfreq, path)
+    rate = partial(
+        _rate, in_seconds=in_seconds, stated=_stated_rate(path) or device.sfreq, path=path
+    )
+    breaks = clock.jumps(stamps, step, sfreq or rate(step)) if step > 0 else []
+    sfreq = sfreq or rate(clock.exact_step(stamps, breaks) if step > 0 and step != 1 else step)
     recording = Recording(
         str(path),
         sfreq,
         [Channel(plain_name(name), TRIGGER * (name in marked)) for name in columns],
         lambda rows: np.array([numbers(columns[row]) for row in rows]),
-        breaks=clock.jumps(stamps, step, sfreq) if step > 0 else [],
+        breaks=breaks,
         hint=device.hint,
     )
     for name in set(device.counter) & set(names):

@@ -43,13 +43,14 @@ def from_epochs(
     recording.annotate(ANNOTATIONS, notes or _notes_within(epochs, zeros))
     events = recording.events.pop(ANNOTATIONS)
     if notes:
-        places = [
-            (event, zero + length * round((event.sample - zero) / length)) for event in events
-        ]
+        shown = [event for event in events if not event.mark()]
+        places = [zero + length * round((event.sample - zero) / length) for event in shown]
+        misses = abs(np.subtract(places, [event.sample for event in shown]))
+        limit = misses.min(initial=1) + 0.5  # a whole file may be off by one
         locked = [
             Event(at, event.codes, label_of(event.codes[-1]))
-            for event, at in places
-            if abs(event.sample - at) < 1.01 and not event.mark()
+            for event, at, miss in zip(shown, places, misses, strict=True)
+            if miss < limit
         ]
     else:
         texts = {number: text for text, number in epochs.event_id.items()}

@@ -33,13 +33,14 @@ def read_xdf(path: Path, name: str | None) -> Recording:
     channels, gains = streams[row].typed_channels()
     if not (step := clock.usual_step(stamps)) > 0:
         raise InputError(f"{path} holds no EEG: its stream has {len(stamps)} samples.")
-    sfreq = clock.rate_of(step, streams[row].sfreq)
+    breaks = clock.jumps(stamps, step, 1 / step)
+    sfreq = clock.rate_of(clock.exact_step(stamps, breaks), streams[row].sfreq)
     recording = Recording(
         str(path),
         sfreq,
         channels,
         lambda rows: samples[:, rows].T * gains[rows, None],
-        breaks=clock.jumps(stamps, step, sfreq),
+        breaks=breaks,
     )
     stretches = list(pairwise([0, *map(int, recording.breaks), len(stamps)]))
 
