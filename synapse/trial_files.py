@@ -26,7 +26,11 @@ from synapse_common.formats import (
 from synapse_common.tables import open_bytes, seekable
 
 _PADDING = {"keywords": "", "references": "", "scores": math.nan}
-_COLUMNS = [*(name for name in FIELDS if not name.startswith("candidate")), *FIRST_COLUMNS]
+_COLUMNS = [
+    *(name for name in FIELDS if not name.startswith("candidate")),
+    *FIRST_COLUMNS,
+    *(name for names in joining.SYNONYMS.values() for name in names),
+]
 
 
 def read_trials(
@@ -60,6 +64,7 @@ def read_trials(
             raise InputError(f"{path} is a table, so it has no array {array!r}.")
         if candidates is None:
             numbered = read_rows(stream, path, _COLUMNS, gather_numbered)
+            numbered = ((number, joining.as_captioned(row)) for number, row in numbered)
         else:
             known = [*_COLUMNS, *candidates]
             numbered = with_score_columns(read_rows(stream, path, known), candidates, path)
@@ -97,9 +102,8 @@ def _array_rows(
 
 
 def _read_table(path: Path | str) -> list[dict[str, Any]]:
-    known = [*_COLUMNS, *(name for names in joining.SYNONYMS.values() for name in names)]
     with open_bytes(path) as stream:
-        numbered = read_rows(stream, path, known, gather_numbered)
+        numbered = read_rows(stream, path, _COLUMNS, gather_numbered)
         if not (rows := [joining.in_our_names(row) for _, row in numbered]):
             raise InputError(f"{path} holds no rows.")
     with located(str(path)):

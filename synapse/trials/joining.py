@@ -19,6 +19,7 @@ SYNONYMS = {
     "references": ("captions",),
     "true_label": ("concept", "class"),
 }
+_SIGNALS = {"eeg", "latent", "keywords", "candidate_scores", "label"}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
@@ -41,6 +42,13 @@ def in_our_names(row: Row) -> dict[str, Any]:
         for other in filter(given.__contains__, map(name_key, others)):
             named.setdefault(field, given[other])
     return named
+
+
+def as_captioned(row: Row) -> Row:
+    """A row with no signal is one of a table of stimuli, as `synapse index` may be given."""
+    if not isinstance(row, Mapping) or not _SIGNALS.isdisjoint(map(TRIAL_FIELDS.name, row)):
+        return row
+    return in_our_names(row) if "caption" in map(name_key, row) else row
 
 
 def require_predicted_label(row: Row) -> None:

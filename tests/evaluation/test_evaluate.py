@@ -202,3 +202,12 @@ def test_the_default_needs_no_extra(records, save):
     assert default.returncode == 0, default.stderr
     extra = subprocess.run([*command, "--metrics", "bertscore"], capture_output=True, text=True)
     assert 'pip install ".[metrics]"' in extra.stderr
+
+
+def test_the_command_spares_what_nltk_does_not_need_and_leaves_it_importable(run_file):
+    script = (
+        "import sys, contextlib; from synapse.cli import main\n"
+        "with contextlib.suppress(SystemExit): main(['evaluate', sys.argv[1], '--json'])\n"
+        "assert 'nltk' in sys.modules and 'scipy' not in sys.modules; import scipy.stats"
+    )
+    subprocess.run([sys.executable, "-c", script, run_file], check=True)

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 from synapse.trial_files import read_trials
+from synapse.trials import as_trial
 
 
 def test_index_reports_what_it_did(cli, tmp_path):
@@ -17,6 +20,13 @@ def test_a_file_without_captions_is_refused(cli, tmp_path):
     path = tmp_path / "trials.jsonl"
     path.write_text('{"keywords": ["dog"]}\n')
     assert "`reference`" in cli("index", path, status=1).err
+
+
+def test_a_table_of_captions_is_indexed_under_its_own_column_names(cli, embedded):
+    Path("captions.csv").write_text("Image;Concept;Caption\nd.jpg;dog;A dog.\nc.jpg;cat;A cat.\n")
+    cli("index", "captions.csv")
+    [[found]] = embedded.lookup([as_trial({"label": "cat"})], 2)
+    assert (found["stimulus"], found["caption"]) == ("c.jpg", "A cat.")
 
 
 def test_real_trials_never_meet_their_own_stimulus(cli, data, embedded):

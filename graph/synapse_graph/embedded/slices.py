@@ -53,8 +53,8 @@ class SlicedDatabase:
         return [[word] for word in words if known[word]]
 
     def _note_miss(self, words: list[str]) -> None:
-        """Cut a new slice once the misses since the last have cost as much as a cut will."""
-        self._misses += 1
+        """Cut a new slice once the queries that it would have served cost as much as a cut."""
+        self._misses += self._seen.issuperset(words)
         if len(self._seen) + len(words) <= _MAX_SLICE_WORDS:
             self._seen.update(words)
         due = self._misses >= max(_MIN_MISSES, len(self._seen) // _WORDS_PER_MISS)

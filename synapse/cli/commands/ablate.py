@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from synapse.cli.commands import decode
-from synapse.cli.commands.evaluate import SCORING, PictureFolder
+from synapse.cli.commands.evaluate import SCORING, PictureFolder, scoring_settings
 from synapse.cli.options import DECODING, Json, with_flags, with_settings
 
 if TYPE_CHECKING:
@@ -41,7 +41,6 @@ def ablate(
     from synapse.decoders.llm.settings import LLMSettings
     from synapse.evaluation import ablation as study
     from synapse.evaluation.evaluator import Evaluator
-    from synapse.evaluation.metrics.families import EvaluationSettings
     from synapse.evaluation.report import ablation as report
     from synapse.evaluation.report.export import to_json
     from synapse.evaluation.report.pictures import Thumbnails
@@ -50,7 +49,7 @@ def ablate(
     from synapse.runs.writing import describe_tokens
     from synapse_common.outputs import ReportFolder, protect_inputs
 
-    evaluation, stimuli = EvaluationSettings.load(**scoring), Thumbnails(pictures)
+    evaluation, stimuli = scoring_settings(scoring), Thumbnails(pictures)
     pipeline = Pipeline(settings).replace(
         llm_temperature=temperature,
         llm_max_tokens=max_tokens,

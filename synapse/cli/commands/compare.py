@@ -9,7 +9,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from synapse.cli.commands.decode import Concurrency, RateLimit, report_interrupt
-from synapse.cli.commands.evaluate import SCORING, OverwriteReport, PictureFolder, References
+from synapse.cli.commands.evaluate import (
+    SCORING,
+    OverwriteReport,
+    PictureFolder,
+    References,
+    scoring_settings,
+)
 from synapse.cli.options import Json, with_flags
 from synapse.errors import InputError
 
@@ -43,7 +49,6 @@ def compare(
     from synapse.decoders.llm.settings import LLMSettings
     from synapse.evaluation import comparison as study
     from synapse.evaluation.evaluator import Evaluator
-    from synapse.evaluation.metrics.families import EvaluationSettings
     from synapse.evaluation.report import comparison as report
     from synapse.evaluation.report.export import to_json
     from synapse.evaluation.report.pictures import Thumbnails
@@ -51,7 +56,7 @@ def compare(
     from synapse_common.outputs import ReportFolder
 
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
-    evaluator, stimuli = Evaluator(EvaluationSettings.load(**scoring), llm), Thumbnails(pictures)
+    evaluator, stimuli = Evaluator(scoring_settings(scoring), llm), Thumbnails(pictures)
     named = _named(runs)
     baseline = next((n for n, files in named.items() if baseline in files), baseline)
     inputs = [references, *(Path(file) for files in named.values() for file in files)]

@@ -2,12 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from synapse.cli.commands.decode import Concurrency, RateLimit, report_interrupt
 from synapse.cli.options import Json, with_flags
+
+if TYPE_CHECKING:
+    from synapse.evaluation.metrics.families import EvaluationSettings
 
 SCORING = {
     "metrics": Annotated[
@@ -49,6 +52,25 @@ OverwriteReport = Annotated[
 ]
 
 
+def scoring_settings(flags: dict[str, Any]) -> "EvaluationSettings":
+    """Also imports NLTK without its optional libraries, which BLEU does not use.
+
+    They would take half of the command's time. In a user's own process, NLTK is left whole.
+    """
+    from synapse.evaluation.metrics.families import EvaluationSettings
+
+    settings = EvaluationSettings.load(**flags)
+    if settings.protocol != "coco":
+        hidden: dict[str, Any] = dict.fromkeys({"scipy", "sklearn"} - sys.modules.keys())
+        sys.modules.update(hidden)
+        try:
+            import nltk  # noqa: F401
+        finally:
+            for name in hidden:
+                del sys.modules[name]
+    return settings
+
+
 @with_flags("scoring", SCORING)
 def evaluate(
     scoring: dict[str, Any],
@@ -72,13 +94,12 @@ def evaluate(
     """Score a run beside controls that have no brain signal."""
     from synapse.decoders.llm.settings import LLMSettings
     from synapse.evaluation.evaluator import Evaluator
-    from synapse.evaluation.metrics.families import EvaluationSettings
     from synapse.evaluation.report.export import to_json
     from synapse.evaluation.report.pictures import Thumbnails
     from synapse.evaluation.report.tables import headline, run_tables
     from synapse_common.outputs import ReportFolder
 
-    settings = EvaluationSettings.load(**scoring)
+    settings = scoring_settings(scoring)
     llm = LLMSettings.load(llm_concurrency=concurrency, llm_rate_limit=rate_limit)
     inputs, stimuli = (run, against, references), Thumbnails(pictures)
     folder = output and ReportFolder(output, "evaluation", overwrite=overwrite, inputs=inputs)

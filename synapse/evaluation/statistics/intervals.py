@@ -84,11 +84,14 @@ class Design:
         samples_stimuli = self.stimuli.max() + 1 >= _MANY_STIMULI
         for chosen in groups:
             mean = float(values[chosen].mean())
+            if len(chosen) < MIN_UNITS:
+                yield mean, None
+                continue
             spreads = [
                 self._spread(values[chosen] - mean, units[chosen], reach)
                 for units, reach in zip(factors, ranges, strict=True)
             ]
-            is_known = spreads[0] and (spreads[1] or not samples_stimuli)
+            is_known = spreads[1] or not samples_stimuli
             yield mean, partial(_margin, spreads) if is_known else None
 
     def _spread(self, centred: np.ndarray, units: np.ndarray, reach: float) -> "_Spread | None":
