@@ -1,11 +1,10 @@
-"""Claims on real EEG, judged by THINGS' own truth, and what they cost in time.
+"""Claims on real EEG, judged by THINGS' own truth.
 
 Every figure is cross-fitted: a part of the stimuli is scored under a calibration on the others.
 """
 
 import argparse
 import csv
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -21,7 +20,6 @@ from synapse import Pipeline, calibrate, evaluate, read_trials, save_calibration
 from synapse.evaluation import bootstrap_mean
 from synapse.evaluation.controls.noise import noise_trials
 from synapse.records import Record
-from synapse.trial_files import write_trials
 from synapse.trials import Trial
 
 THINGS = DATA / "things_eeg2"
@@ -216,35 +214,9 @@ def imagenet(pipeline: Pipeline) -> None:
                 row("  the half that chose no setting", runs[1])
 
 
-def speed(pipeline: Pipeline) -> None:
-    """Whole processes, best of five. The 20,000 trials repeat the real ones under other stimuli."""
-    lists = read_trials(THINGS / "keyword_trials.jsonl.gz")
-    many = [
-        replace(t, id=f"{n}{t.id}", stimulus=f"{n}{t.stimulus}") for n in range(9) for t in lists
-    ]
-    write_trials(many[:20_000], "many.jsonl")
-    write_trials(lists[:2000], "some.jsonl")
-    seconds = process_seconds([*SYNAPSE, "calibrate", "many.jsonl", "-o", "big.json"])
-    print(f"Calibrating on 20,000: {seconds:.1f} s")
-    own, _ = next(calibrated(pipeline, halves(lists)))
-    command = [*SYNAPSE, "denoise", "-i", "some.jsonl", "--json"]
-    times = [
-        [process_seconds(command + flags) for flags in ([], ["--calibration", "0.json"])]
-        for _ in range(5)
-    ]
-    plain, claims = np.min(times, axis=0)
-    print(f"Denoising 2,000: {plain:.2f} s, with claims {claims:.2f} s ({claims / plain - 1:+.0%})")
-    for title, used in (("without", pipeline), ("with", own)):
-        used.denoise(lists[:1])
-        started = time.perf_counter()
-        for trial in lists[:200]:
-            used.denoise([trial])
-        print(f"One warm trial {title} claims: {5 * (time.perf_counter() - started):.1f} ms")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=["things", "properties", "imagenet", "speed"])
+    parser.add_argument("parts", nargs="+", choices=["things", "properties", "imagenet"])
     parser.add_argument("--wordnet", type=Path, default=Path("/usr/share/wordnet"))
     parser.add_argument("--edges", type=lambda text: Path(text).resolve(), default=EDGES)
     arguments = parser.parse_args()
@@ -257,7 +229,6 @@ def main() -> None:
                 "things": lambda: things(pipeline, judge),
                 "properties": lambda: properties(pipeline, judge),
                 "imagenet": lambda: imagenet(pipeline),
-                "speed": lambda: speed(pipeline),
             }[part]()
 
 

@@ -29,7 +29,8 @@ def numpy_lookup(units: np.ndarray, query: np.ndarray) -> np.ndarray:
     return np.argpartition(units @ query, -COUNT)[-COUNT:]
 
 
-def measure(size: int, count: int, dimension: int, mean: float, home: Path) -> None:
+def measure(size: int, count: int, dimension: int, mean: float, home: Path) -> dict[str, float]:
+    """Prints what it finds, and returns each way's seconds a query."""
     units = np.random.default_rng(0).standard_normal((size + count, dimension), np.float32) + mean
     units /= np.linalg.norm(units, axis=1, keepdims=True)
     trials = [
@@ -77,6 +78,7 @@ def measure(size: int, count: int, dimension: int, mean: float, home: Path) -> N
     script = FRESH_LOOKUP.format(dimension=dimension)
     fresh = process_seconds([sys.executable, "-c", script], {"SYNAPSE_HOME": home})
     print(f"  one query, whole process: {fresh:.2f} s")
+    return best
 
 
 def main() -> None:

@@ -1,14 +1,21 @@
 """What the benchmarks share."""
 
 import os
+import random
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from synapse.keywords.text import content_words
+
+ROOT = Path(__file__).resolve().parents[1]
+VOCABULARY = 1_210  # the size of the paper's
 DATA = Path(os.environ.get("SYNAPSE_TEST_DATA", "../shared/data")).resolve()
 SYNAPSE = [sys.executable, "-m", "synapse"]
 BASELINE = [sys.executable, str(Path(__file__).with_name("baseline.py"))]
@@ -22,17 +29,16 @@ def process_seconds(command: list[object], settings: Mapping[str, object] | None
     return time.perf_counter() - started
 
 
-def costs(works: Sequence[Callable[[], object]], repeats: int) -> dict[str, list[float]]:
-    """The least wall and CPU seconds of each, children included. They take turns, to share load."""
-    clocks = {"wall": time.perf_counter, "CPU": lambda: sum(os.times()[:4])}
-    least = {name: [float("inf")] * len(works) for name in clocks}
-    for _ in range(repeats):
-        for at, work in enumerate(works):
-            started = {name: clock() for name, clock in clocks.items()}
-            work()
-            for name, clock in clocks.items():
-                least[name][at] = min(least[name][at], clock() - started[name])
-    return least
+def keyword_lists(count: int, seed: int) -> list[list[str]]:
+    """Fifteen words a trial, from the commonest lemmas of real captions."""
+    chance = random.Random(seed)
+    return [chance.sample(_common_words(), 15) for _ in range(count)]
+
+
+@cache
+def _common_words() -> list[str]:
+    captions = (DATA / "things_eeg2/training_captions.csv").read_text(encoding="utf-8")
+    return [word for word, _ in Counter(content_words(captions)).most_common(VOCABULARY)]
 
 
 @contextmanager
@@ -41,5 +47,6 @@ def scratch_home() -> Iterator[Path]:
     for name in [name for name in os.environ if name.startswith("SYNAPSE_")]:
         del os.environ[name]
     with TemporaryDirectory() as folder, chdir(folder):
-        os.environ["SYNAPSE_HOME"] = folder
+        os.environ |= {"SYNAPSE_HOME": folder, "SYNAPSE_TEST_DATA": str(DATA)}
+        os.environ["PYTHONPATH"] = str(ROOT)  # for benchmarks that run as processes
         yield Path(folder)

@@ -2,23 +2,18 @@
 
 import argparse
 import logging
-import os
-import shutil
-import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.harness import DATA, SYNAPSE, process_seconds, scratch_home
+from benchmarks.harness import DATA, ROOT, scratch_home
 from synapse.recordings.reader import read_recordings
 from synapse.recordings.settings import RecordingSettings
 from synapse.trials import Trial
 
-ROOT = Path(__file__).resolve().parents[1]
 EVENTS = ROOT / "examples/face_house_events.csv"
 
 
@@ -90,48 +85,14 @@ def accuracy(subject: str, methods: list[str], seeds: int) -> None:
             print(f"{name:10}{seed:<6}" + "  ".join(f"{s:.3f}" for s in row), flush=True)
 
 
-def speed() -> None:
-    """Whole processes, from reading the recordings on."""
-    os.environ |= {"SYNAPSE_TEST_DATA": str(DATA)}
-    os.environ["PYTHONPATH"] = os.pathsep.join([*sys.path, str(ROOT)])
-    *known, new = sorted((DATA / "muse_n170").glob("subject1*"))
-    Path("known").mkdir()
-    for file in known:
-        shutil.copy(file, "known")
-
-    def measure(title: str, command: list[object], rounds: int = 3) -> None:
-        times = []
-        for _ in range(rounds):
-            for file in Path().glob("run.*"):  # a finished run would only be read
-                file.unlink()
-            before = sum(os.times()[2:4])
-            wall = process_seconds(command)
-            times.append((sum(os.times()[2:4]) - before, wall))
-        print("{:32}{:6.1f} s of CPU {:6.1f} s".format(title, *np.min(times, axis=0)), flush=True)
-
-    process_seconds([*SYNAPSE, "ingest", ROOT / "synapse/sample/edges.csv"])
-    baseline = [sys.executable, "-m", "benchmarks.muse", "--methods", "pyriemann"]
-    measure("pyRiemann, six folds", baseline)
-    for encoder, rounds in {"auto": 3, "eegnet": 1}.items():
-        train = ["train", "known", "--events", EVENTS, "--encoder", encoder, "-o", encoder]
-        measure(f"train --encoder {encoder}", [*SYNAPSE, *train, "--overwrite"], rounds)
-        process_seconds([*SYNAPSE, "index", "known", "--frontend", encoder, "--replace"])
-        decode = ["decode", new, "--frontend", encoder, "-o", "run.jsonl"]
-        measure("  decode one recording", [*SYNAPSE, *decode])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--subject", default="1")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS][:4])
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--speed", action="store_true", help="time the commands instead")
     given = parser.parse_args()
     with scratch_home():
-        if given.speed:
-            speed()
-        else:
-            accuracy(given.subject, given.methods, given.seeds)
+        accuracy(given.subject, given.methods, given.seeds)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Every path of the product beside its baseline, in one table."""
