@@ -60,19 +60,20 @@ def requests(bench: Bench) -> Rows:
     ):
         warmed = 0.0
         while warmed < WARM_UP_REQUESTS:
-            warmed += 2 / _load(ours, 1, 2)
-        _load(theirs, 1, 2)
+            warmed += 2 * _rate(ours, 1, 2)
+        _rate(theirs, 1, 2)
         for clients in 1, 32:
             work = f"`POST /v1/denoise`, {clients} at once"
-            yield Row(work, _load(ours, clients, SECONDS), PAPER, _load(theirs, clients, SECONDS))
+            own, other = (1 / _rate(server, clients, SECONDS) for server in (ours, theirs))
+            yield Row(work, own, PAPER, other)
 
 
-def _load(server: str, clients: int, seconds: int) -> float:
+def _rate(server: str, clients: int, seconds: int) -> float:
     options = ["-t1", f"-c{clients}", f"-d{seconds}", "--timeout=60s", "-s", "requests.lua"]
     output = subprocess.check_output(["wrk", *options, f"{server}/v1/denoise"], text=True)
     count, duration, errors = map(float, output.splitlines()[-1].split())
     assert not errors
-    return duration / count
+    return count / duration
 
 
 @contextmanager
