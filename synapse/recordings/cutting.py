@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +17,13 @@ from synapse.recordings import channels, filtering, units
 from synapse.recordings.clock import runs_of
 from synapse.recordings.events import Events, EventTable, merged
 from synapse.recordings.markers import Chosen, choose_events, event_sources, no_events, table_for
-from synapse.recordings.preparation import Preparation, fitted_to, preparation_of, require_fit
+from synapse.recordings.preparation import (
+    Preparation,
+    fitted_to,
+    is_from_first_version,
+    preparation_of,
+    require_fit,
+)
 from synapse.recordings.recording import Recording
 from synapse.recordings.settings import RecordingSettings
 from synapse.trials import Trial
@@ -65,9 +72,7 @@ class Cutter:
         self._tables.append(table.events)
 
         signal = recording.read(rows)
-        # The hash keeps sub-01/run1 and sub-02/run1 apart, wherever they are read from.
-        stem = re.sub(r"(?i)\.\w+(\.gz)?$", "", Path(recording.name).name)
-        name = f"{stem}-{fingerprint(signal[:, :1000].astype('f4'))[:6]}"
+        name = self._name_of(recording, kinds, rows, signal)
         signal[unusable] = 0
         notes = self._faults(signal, unusable, recording.name)
         stretches = _stretches(recording, signal)
@@ -95,7 +100,7 @@ class Cutter:
         if others := Counter(chosen.others):
             notes.append(f"{others.total()} events not in the table ({', '.join(others):.80})")
         notes += [f"events from {table.source}", f"found in {' and '.join(chosen.sources)}"]
-        say("; ".join([f"{Path(recording.name).name}: {len(trials)} trials", *notes]))
+        say("; ".join([f"{recording.name}: {len(trials)} trials", *notes]))
         return trials
 
     def finish(self, trials: list[Trial]) -> tuple[list[Trial], Preparation]:
@@ -114,6 +119,20 @@ class Cutter:
                 for t in trials
             ]
         return trials, preparation_of(self.settings, names, merged(self._tables))
+
+    def _name_of(
+        self, recording: Recording, kinds: Sequence[str], rows: list[int], signal: np.ndarray
+    ) -> str:
+        """A hash keeps sub-01/run1 and sub-02/run1 apart, wherever they are read from.
+
+        It is of all the EEG, so that runs on different channels can be paired by their ids.
+        """
+        eeg = [row for row, kind in enumerate(kinds) if kind == channels.EEG]
+        if eeg and eeg != rows and not is_from_first_version(self._trained):
+            with suppress(InputError):  # a column that was left out may hold no numbers
+                signal = recording.read(eeg)
+        stem = re.sub(r"(?i)\.\w+(\.gz)?$", "", Path(recording.name).name)
+        return f"{stem}-{fingerprint(signal[:, :1000].astype('f4'))[:6]}"
 
     def _choose_channels(
         self, recording: Recording, kinds: Sequence[str]
@@ -142,7 +161,7 @@ class Cutter:
             n: reasons.get(row, "not asked for") for row, n in enumerate(found) if n not in taken
         }
         if (line := channels.describe_channels(taken, left)) not in self._said:
-            say(f"{Path(recording.name).name}: {line}")
+            say(f"{recording.name}: {line}")
             self._said.add(line)
         return rows, unusable
 

@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 _MAINS = np.array([50, 60])
+_MOST_DRIFT = 8  # the degree of the hum's envelope, which follows a frequency that is slightly off
 _HAMMING_LENGTH = 3.3  # in periods of the transition band's width
 
 
@@ -82,7 +83,8 @@ def window_matrix(length: int, sfreq: float, taps: np.ndarray, places: np.ndarra
     mains = 2 * np.pi * _MAINS[sfreq / 2 > _MAINS] / sfreq
     stopped = mains[abs(_gains(taps, mains)) < 0.01]
     waves = [wave(turn * samples) for turn in stopped for wave in (np.sin, np.cos)]
-    hum = np.array([*waves, *(wave * slope for wave in waves)]).reshape(-1, length)
+    drifts = np.polynomial.legendre.legvander(slope, min(1 + int(length / sfreq), _MOST_DRIFT)).T
+    hum = np.array([wave * drift for wave in waves for drift in drifts]).reshape(-1, length)
     shares = np.linalg.pinv(np.vstack([hum, np.ones(length), slope]))[:, : len(hum)]
     return np.asarray(matrix - shares @ (hum @ matrix))
 

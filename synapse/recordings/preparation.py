@@ -38,6 +38,11 @@ def trained_preparation(config: Mapping[str, Any]) -> Preparation | None:
     return cut | about | {"scale": None} if all(about.values()) else None
 
 
+def is_from_first_version(trained: Preparation | None) -> bool:
+    """Whether version 0.1.0 trained it. Its stopped runs and indexes depend on how that cut."""
+    return bool(trained and "scale" not in trained)
+
+
 def settings_for(trained: Preparation | None, settings: RecordingSettings) -> RecordingSettings:
     """`settings`, with the channels, band, window and rate of a front end's training."""
     if not trained:
@@ -71,7 +76,7 @@ def require_fit(
             f"reaches {settings.high:g} Hz. {recording.hint}".strip()
         )
     unmet = _unmet(recording, settings)
-    if trained and "scale" not in trained:  # version 0.1.0 trained on any band under its own name
+    if is_from_first_version(trained):  # which trained on any band under its own name
         unmet = {name: held for name, held in unmet.items() if name in ("start", "stop")}
     if unmet:
         needs = "the front end takes" if trained else "the trials are to be"

@@ -1,11 +1,9 @@
 """Whether amplitudes can be those of EEG in microvolts."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from synapse.errors import InputError
+from synapse.recordings.preparation import Preparation, is_from_first_version
 
 MICROVOLTS = {"v": 1e6, "mv": 1e3, "uv": 1.0, "nv": 1e-3}
 
@@ -40,10 +38,10 @@ def gain_for(
     names: list[str],
     owner: str,
     scale: float | None,
-    trained: Mapping[str, Any] | None,
+    trained: Preparation | None,
 ) -> float:
     """What makes filtered trials microvolts: the user's `scale`, 1, or that of the training."""
-    if trained and "scale" not in trained:  # version 0.1.0 trained on any unit, and compares it
+    if is_from_first_version(trained):  # which trained on any unit, and compares it
         return scale or 1
     gains = [scale] if scale else [1, (trained or {}).get("scale") or 1]
     gain = next((g for g in gains if _LEAST <= amplitude_of(eeg) * g <= _MOST), gains[0])

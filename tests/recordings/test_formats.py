@@ -263,6 +263,15 @@ def test_only_eeg_is_taken_and_the_rest_is_named(name, capsys):
     assert read(name, channels="Fz,VEOG")[0].eeg.shape == (2, 90)
 
 
+def test_a_trial_has_one_id_whichever_channels_are_taken():
+    ids = [[t.id for t in read(table(seconds()), channels=c)] for c in (None, "Cz", "Cz,Fz")]
+    assert ids[0] == ids[1] == ids[2]
+    columns = {"time": seconds(), "left": sines(1)[0], "notes": ["fine"] * (24 * RATE)}
+    assert_sines(
+        read(write_table("a.csv", columns | {"marker": triggers()}), channels="left"), ["left"]
+    )
+
+
 def test_a_stated_type_comes_before_the_name():
     recording = raw(["Fz", "Left ear", "Pz"], ["eeg", "eeg", "eog"])
     assert_sines(read(saved(recording, "a_raw.fif")), ["Fz", "Left ear"])
