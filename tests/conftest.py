@@ -21,6 +21,7 @@ pytest_plugins = [
     "fixtures.wordnet",
     "fixtures.claimed_run",
     "fixtures.lanes",
+    "fixtures.streams",
 ]
 
 hypothesis.settings.register_profile(

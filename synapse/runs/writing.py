@@ -75,7 +75,7 @@ def decode_to_file(
         SynapseError: The output is in the way, or a trial, a store or the model cannot be used.
             The exception's notes say what was saved.
     """
-    path = _checked_output(Path(path))
+    path = checked_output(Path(path))
     checked = [as_trial(trial) for trial in pipeline.prepare(trials)]
     if not checked:
         raise InputError("There are no trials to decode.")
@@ -150,7 +150,7 @@ def describe_tokens(tokens: dict[str, int]) -> str:
     return used if any(tokens.values()) else ""
 
 
-def _checked_output(path: Path) -> Path:
+def checked_output(path: Path) -> Path:
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"A run is JSON Lines, so name it {path.with_suffix('.jsonl')}.")
     if path.exists() and not path.is_file():

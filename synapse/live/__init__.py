@@ -1,0 +1,1 @@
+"""Decoding from a Lab Streaming Layer stream, trial by trial."""
