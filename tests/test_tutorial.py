@@ -1,4 +1,4 @@
-"""The commands of the tutorial, as they stand in it. The sample's edges stand in for ConceptNet."""
+"""The commands of each tutorial, as they stand in it. The sample stands in for ConceptNet."""
 
 import json
 import os
@@ -14,9 +14,8 @@ from synapse import sample
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.hub("sentence-transformers/all-MiniLM-L6-v2")
-def test_from_latents_to_a_table(cli):
-    page = (ROOT / "docs/tutorial-latents.md").read_text(encoding="utf-8")
+def follow(name, cli):
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
     script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
     cli("ingest", sample.EDGES)
     Path("examples").symlink_to(ROOT / "examples")
@@ -25,6 +24,16 @@ def test_from_latents_to_a_table(cli):
         ["bash", "-ec", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    return page, done
+
+
+def latex():
+    return "".join(file.read_text(encoding="utf-8") for file in Path().glob("tutorial/table/*.tex"))
+
+
+@pytest.mark.hub("sentence-transformers/all-MiniLM-L6-v2")
+def test_from_latents_to_a_table(cli):
+    _, done = follow("tutorial-latents.md", cli)
     assert "All 120 records are the same" in done.stdout
 
     assert "closed set" in Path("tutorial/report/report.html").read_text(encoding="utf-8")
@@ -33,7 +42,15 @@ def test_from_latents_to_a_table(cli):
         for name in ("ours", "baseline")
     )
     assert ours > baseline > 100 / 16
-    table = "".join(
-        file.read_text(encoding="utf-8") for file in Path().glob("tutorial/table/*.tex")
+    assert all(text in latex() for text in (r"\toprule", f"{ours:.1f}", f"{baseline:.1f}"))
+
+
+def test_from_recordings_to_a_table(cli):
+    page, done = follow("tutorial-recordings.md", cli)
+    assert re.search(r"```text\n(.*?)```", page, re.DOTALL)[1] in done.stderr
+    every, midline, later = (
+        json.loads(cli("evaluate", f"tutorial/{name}.jsonl", "--json").out)["metrics"]["accuracy"]
+        for name in ("all/run", "midline/run", "later")
     )
-    assert all(text in table for text in (r"\toprule", f"{ours:.1f}", f"{baseline:.1f}"))
+    assert min(every, later) > 85 and 40 < midline < 60
+    assert all(text in latex() for text in (r"\toprule", f"{every:.1f}", f"{midline:.1f}"))
