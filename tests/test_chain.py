@@ -12,7 +12,10 @@ import synapse
 from llm_stub import caption_for
 from synapse.pipeline import Pipeline
 
-EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/*.py"))
+EXAMPLES = [  # the others belong to tutorials, and run with them
+    Path(__file__).parents[1] / f"examples/{name}.py"
+    for name in ("caption_keywords", "caption_with_llm", "own_prompt")
+]
 
 
 @pytest.fixture
