@@ -1,7 +1,7 @@
 """From trials to records. The command line, the chain, HTTP and `explain` all run this."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from synapse.frontend import Frontend
     from synapse.keywords.vocabulary import Vocabulary
     from synapse.knowledge.paths import ConceptPath
+    from synapse.knowledge.query import QueryRows
     from synapse.symbol.exemplars import SymbolExemplars
 
 T = TypeVar("T")
@@ -284,6 +285,26 @@ class Pipeline:
         from synapse.knowledge.paths import find_paths
 
         return self.read_graph(lambda graph: find_paths(graph, start, end, limit))
+
+    def query(
+        self, cypher: str, parameters: Mapping[str, Any] | None = None, /, **more: Any
+    ) -> "QueryRows":
+        """Run your own Cypher on all the graph's sources. The engine lets it only read.
+
+        Args:
+            cypher: One query.
+            parameters: The values of its `$names`.
+            **more: The same, as keywords.
+
+        Returns:
+            An iterator of a dict for each row, with the names of the `columns`.
+
+        Raises:
+            InputError: The query is wrong, or would write.
+        """
+        from synapse.knowledge.query import QueryRows
+
+        return QueryRows(self.reader, cypher, {**(parameters or {}), **more})
 
     def close(self) -> None:
         """Close the stores, also for pipelines made by `replace`. A later use opens them again."""

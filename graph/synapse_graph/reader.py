@@ -7,7 +7,15 @@ from typing import Any, NamedTuple, TypeVar
 from synapse_common.errors import StoreError, SynapseError
 from synapse_common.messages import say
 from synapse_graph.relations import match_relations
-from synapse_graph.store import CONSENSUS, READ_ON_REQUEST, Edge, GraphStore, Rows, Source
+from synapse_graph.store import (
+    CONSENSUS,
+    READ_ON_REQUEST,
+    Edge,
+    GraphStore,
+    Rows,
+    RowStream,
+    Source,
+)
 from synapse_graph.taxonomy import Taxonomy
 
 T = TypeVar("T")
@@ -107,6 +115,12 @@ class GraphReader:
 
     def read_kinds(self, ask: Callable[[Taxonomy], T]) -> T:
         return self._consistently(lambda sources: ask(Taxonomy(self.store.run, sources)))
+
+    def stream(self, text: str, parameters: Mapping[str, Any]) -> RowStream:
+        """`GraphStore.stream`, once the store is upgraded and cleared of leftovers."""
+        if self._sources is None:
+            self._open()
+        return self.store.stream(text, parameters)
 
     def _consistently(self, ask: Callable[[Mapping[str, Source]], T]) -> T:
         """Ask again if an ingest took effect since the last read.

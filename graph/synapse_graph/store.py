@@ -5,7 +5,7 @@ each relation. Each source's edges are stamped with a new `load`, and queries re
 that `sources` names. So an ingest takes effect all at once, and leaves the other sources alone.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
 from secrets import randbits
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -21,8 +21,10 @@ CONSENSUS = "consensus"  # the co-occurrence edges of captions
 WORDNET = "wordnet"
 READ_ON_REQUEST = {CONSENSUS, WORDNET}  # the other sources together are the graph of equations 2-4
 OUTDATED = "An earlier version wrote it. The next command that reads or writes it upgrades it."
+ONLY_READS = "A query may only read the graph. To change it, use `synapse ingest`."
 
 Rows = Sequence[Sequence[Any]]
+RowStream = Generator[list[Any], None, None]
 
 
 class Edge(NamedTuple):
@@ -55,6 +57,13 @@ class GraphStore(Protocol):
 
     def run(self, query: str, **parameters: Any) -> Rows:
         """Run ``cypher/<query>.cypher``, which may only read."""
+
+    def stream(self, text: str, parameters: Mapping[str, Any]) -> RowStream:
+        """Run a user's Cypher, which the engine lets only read: the columns' names, then each row.
+
+        A node or an edge is a dict of its properties, and a path a dict of `nodes` and `edges`.
+        A fault of the query is an `InputError`. Closing the generator ends the query.
+        """
 
     def sources(self) -> dict[str, Source]:
         """What is in the store now, by name."""

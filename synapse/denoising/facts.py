@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
+from synapse.keywords.parts_of_speech import part_of_speech
+from synapse.keywords.text import lemma
 from synapse.records import Fact
 
 _PHRASES = {
@@ -24,24 +27,57 @@ _PHRASES = {
     "HasSubevent": "involves",
     "InstanceOf": "is an instance of",
     "IsA": "is a kind of",
+    "MadeOf": "is made of",
     "MannerOf": "is a way to",
     "MotivatedByGoal": "is done in order to",
     "NotCapableOf": "cannot",
     "NotDesires": "does not want",
     "NotHasProperty": "is not",
+    "PartOf": "is part of",
     "ReceivesAction": "can be",
     "SymbolOf": "is a symbol of",
     "Synonym": "means the same as",
+    "UsedFor": "is used for",
 }
+_BETWEEN_WORDS = re.compile(r"[\s_.-]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_PREPOSITION = re.compile(
+    "about|above|across|after|against|among|around|as|at|before|behind|below|beside|between|by|"
+    "during|for|from|in|inside|into|like|near|of|on|onto|outside|over|than|through|to|under|with|"
+    "within|without"
+)
+_FINITE_VERB = re.compile("is|are|was|were|can|cannot|could|may|might|must|should|will|.*[^isu]s")
 
 
 def fact(
     start: str, relation: str, end: str, weight: float, spelling: Mapping[str, str] | None = None
 ) -> Fact:
     """The ends keep the user's `spelling`. The text has the concepts, so that it reads well."""
-    # The other relations read well as they are named: UsedFor becomes "is used for".
-    phrase = _PHRASES.get(relation) or "is " + re.sub(r"\B([A-Z])", r" \1", relation).lower()
+    phrase = _PHRASES.get(relation) or _phrase(relation)
     text = f"{start} {phrase} {end}".replace("_", " ")
     if spelling:
         start, end = spelling[start], spelling[end]
     return Fact(start=start, relation=relation, end=end, weight=weight, text=text)
+
+
+@lru_cache(maxsize=1024)
+def _phrase(relation: str) -> str:
+    """A relation's name as a predicate: "is used for", "elicits", "has the genre"."""
+    name = re.split("[/#:]", relation)[-1]  # dbpedia/genre
+    words = _BETWEEN_WORDS.sub(" ", name).lower().split() or [relation]
+    text, is_negated = " ".join(words), words[0] == "not" and len(words) > 1
+    head, *rest = words[is_negated:]
+    if not head.isalpha():  # a code, such as Wikidata's P31
+        return f"is linked by {name or relation} to"
+    if not head.isascii():
+        return text
+    if is_negated and head.endswith("s") and _FINITE_VERB.fullmatch(head):
+        return " ".join(["is not" if head == "is" else f"does not {lemma(head)}", *rest])
+    if any(map(_FINITE_VERB.fullmatch, words[: 1 + head.endswith("ly")])):
+        return text
+    role = part_of_speech(head)
+    if role == "verb" and lemma(head) == head != "born" and not is_negated:
+        stem = re.sub("(?<=[^aeiou])y$", "ie", re.sub("(s|sh|ch|x|o)$", r"\1e", head))
+        return " ".join([f"{stem}s", *rest])
+    if _PREPOSITION.fullmatch(words[-1]) or head.endswith("ing") or is_negated:
+        return f"is {text}"
+    return text if role == "verb" else f"has the {text}"

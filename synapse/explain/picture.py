@@ -1,6 +1,8 @@
-"""A trial's subgraph as a picture."""
+"""A trial's subgraph, or the paths between two words, as a picture."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from matplotlib.figure import Figure
 
 from synapse.errors import InputError
 from synapse.explain.explanation import Explanation, Status
+from synapse.knowledge.paths import ConceptPath
 from synapse.records import NOTHING_TO_CLAIM, Record, claim_flows
 from synapse_common.atomic import replacing
 from synapse_common.outputs import PICTURE_MARK, claim_picture
@@ -23,26 +26,49 @@ _BOXES: dict[Status, dict[str, Any]] = {
 }
 _INK, _FAINT = "#10222f", "#8695a3"
 
+Point = tuple[float, float]
+
 
 def save_picture(explanation: Explanation, path: Path, *, overwrite: bool = False) -> None:
     """Linked words are laid out by their edges, with the isolated ones in rows below."""
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"The name of a picture must end in {', '.join(FORMATS)}, unlike {path}.")
-    claim_picture(path, overwrite)
     relations: dict[tuple[str, str], list[str]] = defaultdict(list)
     for edge in explanation["edges"]:
         relations[edge["start"], edge["end"]].append(edge["relation"])
-
-    # Without this, matplotlib reads the text between two dollar signs as TeX.
-    with rc_context({"text.parse_math": False, "svg.fonttype": "none"}):
-        figure = Figure(figsize=(11, 8), dpi=110)
-        axes = figure.add_axes((0, 0, 1, 1), xlim=(-1.2, 1.2))
-        axes.set_axis_off()
+    with _saving(path, overwrite, height=8) as axes:
         _draw(axes, explanation, relations)
         if "claim" in explanation["record"]:
-            _draw_claim(
-                figure.add_axes((0, 1, 1, 0.3), xlim=(0, 1), ylim=(0, 1)), explanation["record"]
-            )
+            above = axes.figure.add_axes((0, 1, 1, 0.3), xlim=(0, 1), ylim=(0, 1))
+            _draw_claim(above, explanation["record"])
+
+
+def save_paths(paths: Sequence[ConceptPath], path: Path, *, overwrite: bool = False) -> None:
+    """One row a path, best on top, from the first word at the left to the second at the right."""
+    with _saving(path, overwrite, height=0.8 * len(paths)) as axes:
+        axes.set_ylim(len(paths) - 0.5, -0.5)
+        for row, found in enumerate(paths):
+            steps, place, boxes = len(found["edges"]), {}, {}
+            for step, concept in enumerate(found["concepts"]):
+                place[concept] = -1.05 + 2.1 * step / steps, row
+                status: Status = "kept" if 0 < step < steps else "protected"
+                boxes[concept] = _box(axes, place[concept], concept.replace("_", " "), status, 12)
+            for edge in found["edges"]:
+                start, end = edge["start"], edge["end"]
+                _arrow(axes, place[start], place[end], boxes[start], boxes[end])
+                middle = (place[start][0] + place[end][0]) / 2, row - 0.08
+                axes.text(*middle, edge["relation"], size=9, c=_INK, ha="center", va="bottom")
+
+
+@contextmanager
+def _saving(path: Path, overwrite: bool, height: float) -> Iterator[Axes]:
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"The name of a picture must end in {', '.join(FORMATS)}, unlike {path}.")
+    claim_picture(path, overwrite)
+    # Without this, matplotlib reads the text between two dollar signs as TeX.
+    with rc_context({"text.parse_math": False, "svg.fonttype": "none"}):
+        figure = Figure(figsize=(11, height), dpi=110)
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(-1.2, 1.2))
+        axes.set_axis_off()
+        yield axes
         with replacing(path) as draft:
             figure.savefig(draft, bbox_inches="tight", metadata={"Creator": PICTURE_MARK})
 
@@ -65,9 +91,7 @@ def _draw(
     for column, status in enumerate(_BOXES):
         _box(axes, (0.65 + column * 0.22, top), status, status, 8)
     for (start, end), names in relations.items():
-        ends = {"patchA": boxes[start], "patchB": boxes[end]}
-        arrow = {"arrowstyle": "-|>", "color": _FAINT, **ends}
-        axes.annotate("", place[end], place[start], arrowprops=arrow, zorder=4)
+        _arrow(axes, place[start], place[end], boxes[start], boxes[end])
         share = 0.66 if (end, start) in relations else 0.5  # each way's name lies nearer its head
         x, y = (a + (b - a) * share for a, b in zip(place[start], place[end], strict=True))
         plate = {"fc": "white", "ec": "none", "pad": 1}
@@ -82,12 +106,11 @@ def _draw_claim(axes: Axes, record: Record) -> None:
     kind = _box(axes, (0.5, 0.8), text, "kept" if claim else "dropped", 15)
     for column, (word, share) in enumerate(flows.items(), 1):
         at = column / (len(flows) + 1), 0.15
-        ends = {"patchA": _box(axes, at, f"{word}  {share:.2f}", "kept", 11), "patchB": kind}
-        arrow = {"arrowstyle": "-|>", "color": _FAINT, "lw": 1 + 8 * share, **ends}
-        axes.annotate("", (0.5, 0.8), at, arrowprops=arrow, zorder=4)
+        box = _box(axes, at, f"{word}  {share:.2f}", "kept", 11)
+        _arrow(axes, at, (0.5, 0.8), box, kind, width=1 + 8 * share)
 
 
-def _layout(linked: "networkx.Graph[str]") -> dict[str, tuple[float, float]]:
+def _layout(linked: "networkx.Graph[str]") -> dict[str, Point]:
     """Kamada-Kawai, with separate components held a little further apart than any two words."""
     if not linked:
         return {}
@@ -98,7 +121,13 @@ def _layout(linked: "networkx.Graph[str]") -> dict[str, tuple[float, float]]:
     return {word: (x, y) for word, (x, y) in places.items()}
 
 
-def _box(axes: Axes, at: tuple[float, float], text: str, status: Status, size: int) -> Any:
+def _box(axes: Axes, at: Point, text: str, status: Status, size: int) -> Any:
     ink = _FAINT if status == "dropped" else _INK
     label = axes.text(*at, text, size=size, c=ink, ha="center", va="center", bbox=_BOXES[status])
     return label.get_bbox_patch()
+
+
+def _arrow(axes: Axes, start: Point, end: Point, tail: Any, head: Any, width: float = 1) -> None:
+    """From the edge of the box `tail` to that of `head`."""
+    style = {"arrowstyle": "-|>", "color": _FAINT, "lw": width, "patchA": tail, "patchB": head}
+    axes.annotate("", end, start, arrowprops=style, zorder=4)

@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from synapse.decoders.base import ProviderError
 from synapse.errors import InputError, SynapseError
+from synapse.knowledge.concepts import UnknownWord
 from synapse.service import routes
 from synapse.service.backend import Backend
 from synapse.service.guard import Guard
@@ -103,6 +104,8 @@ async def _require_key(request: Request, given: _Bearer) -> None:
 
 
 async def _one_line(_: Request, error: Exception) -> Response:
+    if isinstance(error, UnknownWord):
+        return JSONResponse({"detail": str(error)}, 404)
     if isinstance(error, InputError | ClientDisconnect):
         return JSONResponse({"detail": str(error)}, 422)
     status = 502 if isinstance(error, ProviderError) else 503

@@ -7,12 +7,12 @@ from typing import TypeVar
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import ClientDisconnect, Request
 
-from synapse.cli.inputs import load_trials
 from synapse.decoders import CONSENSUS, Decoder, load_decoder
 from synapse.decoders.llm.settings import LLMSettings
 from synapse.decoders.waiting import cancellable
 from synapse.errors import InputError
 from synapse.explain.origin import Inputs
+from synapse.inputs import load_trials
 from synapse.pipeline import Pipeline
 from synapse.service.batching import Batcher
 from synapse.service.metrics import Metrics

@@ -10,6 +10,7 @@ from fastapi.responses import FileResponse
 
 from synapse.errors import StoreError
 from synapse.explain.explanation import TUNABLE, Explanation, explain
+from synapse.knowledge.paths import ConceptPath
 from synapse.records import Record
 from synapse.service.backend import Backend
 from synapse.service.concepts import concept_page
@@ -23,6 +24,7 @@ from synapse.service.schemas import (
     DenoiseOptions,
     EdgeFilter,
     Offer,
+    PathQuestion,
     PictureName,
     problems,
     request_of,
@@ -131,12 +133,18 @@ async def concept(request: Request, word: str) -> ConceptPage:
     """A concept's edges, heaviest first. The word is matched as a keyword is."""
     backend: Backend = request.app.state.backend
     wanted = options_of(request, EdgeFilter)
-    [word] = trial_of({"keywords": [word]}, backend.limits, "The word").keywords or [word]
     ask = partial(concept_page, word=word, wanted=wanted)
-    page = await backend.in_thread(lambda: backend.pipeline.read_graph(ask))
-    if page is None:
-        raise HTTPException(404, f"{word} is not in the graph.")
-    return page
+    return await backend.in_thread(lambda: backend.pipeline.read_graph(ask))
+
+
+@router.get("/path", responses=problems(404, 422, 503), openapi_extra=request_of(PathQuestion))
+async def path(request: Request) -> list[ConceptPath]:
+    """Why two words are related: the paths of `synapse path --json`. There may be none."""
+    backend: Backend = request.app.state.backend
+    asked = options_of(request, PathQuestion)
+    options = DenoiseOptions(**asked.model_dump(include={"min_weight", "consensus_edges"}))
+    pipeline = await backend.pipeline_for(options)
+    return await backend.in_thread(lambda: pipeline.path(asked.start, asked.end, asked.limit))
 
 
 @router.get("/settings", responses=problems())

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from synapse.explain.origin import Manifest
+from synapse.knowledge.paths import MAX_PATHS
 from synapse.records import Fact
 from synapse.trials.schema import TrialFields
 
@@ -37,6 +38,14 @@ class EdgeFilter(BaseModel, extra="forbid", allow_inf_nan=False):
     direction: Literal["out", "in", "both"] = "both"
     limit: int = Field(50, ge=1, le=1000)
     offset: int = Field(0, ge=0, le=10_000_000)
+
+
+class PathQuestion(BaseModel, extra="forbid", allow_inf_nan=False):
+    start: str = Field(description="A word or phrase, which is matched as a keyword is.")
+    end: str = Field(description="Another.")
+    limit: int = Field(3, ge=1, le=MAX_PATHS, description="The most paths to give.")
+    min_weight: float | None = Field(None, description="The lightest edge that counts.")
+    consensus_edges: bool | None = Field(None, description="Count co-occurrence edges too.")
 
 
 class PictureName(BaseModel, extra="forbid"):
@@ -79,7 +88,7 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     meanings = {
         401: "The API key is missing or wrong.",
         403: "The call came from another origin.",
-        404: "The word is not in the graph, or the stimulus has no picture.",
+        404: "A word is not in the graph, or the stimulus has no picture.",
         413: "The body or the batch is over its limit.",
         422: "A trial or an option cannot be used.",
         502: "The language model cannot be used.",

@@ -45,7 +45,13 @@ def test_the_table_tells_isolated_from_absent(sample, cli):
 
 @pytest.mark.parametrize(
     ("relation", "text"),
-    [("UsedFor", "a b is used for c"), ("CapableOf", "a b can c"), ("PartOf", "a b is part of c")],
+    [
+        *[("UsedFor", "a b is used for c"), ("CapableOf", "a b can c")],
+        *[("elicits", "a b elicits c"), ("inhibit", "a b inhibits c")],
+        *[("dbpedia/genre", "a b has the genre c"), ("dbpedia/knownFor", "a b is known for c")],
+        *[("EVOKED_BY", "a b is evoked by c"), ("born_in", "a b is born in c")],
+        *[("notElicits", "a b does not elicit c"), ("P31", "a b is linked by P31 to c")],
+    ],
 )
 def test_facts_read_as_english(relation, text):
     assert fact("a_b", relation, "c", 1, {"a_b": "A B", "c": "cs"})["text"] == text

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import torch
 
-from synapse.cli.inputs import load_trials
 from synapse.errors import InputError
 from synapse.frontend import load_frontend
+from synapse.inputs import load_trials
 from synapse.recordings.imagenet_eeg import SPLIT_FILE
 from synapse.recordings.pickles import read_pickle
 from synapse.recordings.reader import read_recordings

@@ -61,6 +61,22 @@ def overlap(a, b):
     return all(a[at] < b[at] + b[size] and b[at] < a[at] + a[size] for at, size in sides)
 
 
+def test_why_two_words_are_related(sample, serve, page):
+    visit(page, serve())
+    page.locator("#pair [name=from]").fill("moss")
+    page.locator("#pair [name=to]").fill("<b>fungus</b>")
+    page.keyboard.press("Enter")
+    expect(page.locator("#no-paths")).to_have_text("<b>fungus</b> is not in the graph.")
+    page.locator("#pair [name=to]").fill("fungus")
+    page.keyboard.press("Enter")
+    page.reload()
+    expect(page.locator("#paths .word text")).to_have_text(["moss", "forest", "mushroom", "fungus"])
+    expect(page.locator("#paths p")).to_contain_text("mushroom is a kind of fungus")
+    page.fill("#min_weight", "2")
+    expect(page.locator("#no-paths")).to_contain_text("No path")
+    expect(page.locator("#paths .card")).to_have_count(0)
+
+
 def test_the_claim_comes_first(claimed_run, serve, page):
     record = next(
         r for r in read_run(claimed_run) if "perhaps" in (r["claim"] or {}).get("text", "")

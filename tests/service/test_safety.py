@@ -45,11 +45,12 @@ def test_the_key_guards_all_but_the_probes_and_the_page(sample, serve):
         for method in methods
         if path not in ("/healthz", "/readyz")
     ]
-    assert len(guarded) == 8
+    assert len(guarded) == 9
     for method, path in guarded:
         for sent, status in [("", 401), (f"Bearer {KEY}x", 401), (f"Bearer {KEY}", 200)]:
             headers, body = {"Authorization": sent}, TRIAL if method == "post" else None
             body = {"trial": body} if path == "/v1/what-if" else body
+            path = "/v1/path?start=moss&end=leaf" if path == "/v1/path" else path
             assert client.request(method, path, json=body, headers=headers).status_code == status
     assert {client.get(path).status_code for path in ("/", "/healthz", "/readyz")} == {200}
 

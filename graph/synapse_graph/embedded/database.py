@@ -22,17 +22,22 @@ if TYPE_CHECKING:
 
 DRAFT_PREFIX = ".building-"
 _MAX_BYTES = 1 << 36  # address space to reserve: the default of 8 TiB fails under `ulimit -v`
+_MEMORY = 1 << 31
 _WORDS_WORTH_THREADS = 500
 _BUILD_BYTES_PER_EDGE = 500
+
+
+def open_database(path: Path | None, read_only: bool, memory: int = _MEMORY) -> ladybug.Database:
+    return ladybug.Database(
+        path, read_only=read_only, buffer_pool_size=memory, max_db_size=_MAX_BYTES
+    )
 
 
 class LadybugDatabase:
     """Closes when the last reference goes, so that a query in flight outlives a newer ingest."""
 
-    def __init__(self, path: Path | None = None, *, read_only: bool = False, memory: int = 1 << 31):
-        self._database = ladybug.Database(
-            path, read_only=read_only, buffer_pool_size=memory, max_db_size=_MAX_BYTES
-        )
+    def __init__(self, path: Path | None = None, *, read_only: bool = False, memory: int = _MEMORY):
+        self._database = open_database(path, read_only, memory)
         self._serial = ladybug.Connection(self._database, num_threads=1)
         self._parallel = ladybug.Connection(self._database)
         self._prepared: dict[str, ladybug.PreparedStatement] = {}

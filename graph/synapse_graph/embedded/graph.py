@@ -19,6 +19,7 @@ from synapse_common.atomic import replacing, writing
 from synapse_common.checksums import is_damaged, is_sealed, seal, seal_path
 from synapse_common.errors import StoreError, require_format
 from synapse_common.messages import say
+from synapse_graph.embedded import own_query
 from synapse_graph.embedded.database import DRAFT_PREFIX, build_database, write_parquet
 from synapse_graph.embedded.slices import SlicedDatabase
 from synapse_graph.store import (
@@ -28,6 +29,7 @@ from synapse_graph.store import (
     GraphStore,
     NewSource,
     Rows,
+    RowStream,
     Source,
     concepts_of,
     describe,
@@ -66,6 +68,9 @@ class EmbeddedGraph(GraphStore):
 
     def run(self, query: str, **parameters: Any) -> Rows:
         return self._database().run(query, **parameters)
+
+    def stream(self, text: str, parameters: Mapping[str, Any]) -> RowStream:
+        return own_query.stream(self._database().path, text, parameters)
 
     def update(
         self, added: Mapping[str, NewSource], removed: Collection[str] = ()

@@ -23,6 +23,7 @@ _WORDS_PER_MISS = 8  # a cut costs about one query on the file for every so many
 
 class SlicedDatabase:
     def __init__(self, path: Path) -> None:
+        self.path = path
         self._whole = LadybugDatabase(path, read_only=True)
         self._slice = frozenset[str](), self._whole
         self._known: dict[tuple[int, ...], dict[str, bool]] = {}  # by loads

@@ -1,22 +1,33 @@
 """The graph in a Neo4j server."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import neo4j
 from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
+from neo4j.graph import Entity, Path
 
-from synapse_common.errors import StoreError, require_format
+from synapse_common.errors import InputError, StoreError, require_format
 from synapse_common.messages import say
 from synapse_graph.queries import query_text
-from synapse_graph.store import FORMAT, OUTDATED, GraphStore, NewSource, Rows, Source
+from synapse_graph.store import (
+    FORMAT,
+    ONLY_READS,
+    OUTDATED,
+    GraphStore,
+    NewSource,
+    Rows,
+    RowStream,
+    Source,
+)
 
 _INTERRUPTED = (
     "An ingest was interrupted, and left edges that your own queries may meet. "
     "The next command that reads or writes the graph clears them."
 )
 _RUNNING = "An ingest is running. Until it ends, your own queries may meet old and new edges."
+_FAULTS_OF_A_QUERY = "Neo.ClientError.Statement", "Neo.ClientError.Procedure"
 _START_IT = ". Start it (`synapse neo4j`), or unset SYNAPSE_NEO4J_URI to use the embedded graph."
 _OVER_TLS = (
     " over TLS. Check that it is up and that this machine trusts its certificate. "
@@ -30,6 +41,7 @@ class Neo4jGraph(GraphStore):
     ) -> None:
         """Without `database`, the user's home database. `timeout` is for connecting, in seconds."""
         self._database, self._user = database, user
+        self._arguments = uri, user, password, database, timeout
         try:
             self._driver = neo4j.GraphDatabase.driver(
                 uri,
@@ -58,6 +70,22 @@ class Neo4jGraph(GraphStore):
     def run(self, query: str, **parameters: Any) -> Rows:
         with self._session(neo4j.READ_ACCESS) as session:
             return list(session.run(query_text(query), parameters))
+
+    def stream(self, text: str, parameters: Mapping[str, Any]) -> RowStream:
+        # Closing a session waits for its query. Closing a driver hangs up, which ends the query.
+        alone = Neo4jGraph(*self._arguments)
+        try:
+            with alone._session(neo4j.READ_ACCESS) as session, closing(alone):
+                result = session.begin_transaction().run(text, dict(parameters))
+                yield list(result.keys())
+                yield from (list(map(_plain, record)) for record in result)
+        except StoreError as error:
+            cause = error.__cause__
+            if isinstance(cause, Neo4jError) and str(cause.code).startswith(_FAULTS_OF_A_QUERY):
+                said = str(cause.message).partition("\n")[0]  # the rest points at the place
+                writes = str(cause.code).endswith("AccessMode")
+                raise InputError(ONLY_READS if writes else f"The query failed. {said}") from cause
+            raise
 
     def write(self, *queries: str, **parameters: Any) -> Rows:
         """Run these files as one statement, which fails at once where others would retry."""
@@ -134,3 +162,15 @@ class Neo4jGraph(GraphStore):
         except (DriverError, ValueError) as error:
             advice = _OVER_TLS if self._driver.encrypted else _START_IT
             raise StoreError(f"Cannot reach Neo4j at {self.location}{advice}") from error
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Path):
+        return {"nodes": _plain([*value.nodes]), "edges": _plain([*value.relationships])}
+    if isinstance(value, dict | Entity):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if isinstance(value, neo4j.time.Duration):  # a tuple, which JSON would take apart
+        return str(value)
+    return value.to_native() if hasattr(value, "to_native") else value

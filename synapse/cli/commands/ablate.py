@@ -37,7 +37,6 @@ def ablate(
     as_json: Json = False,
 ) -> None:
     """Decode with each part turned off, and compare. The same command resumes."""
-    from synapse.cli.inputs import load_trials
     from synapse.decoders.llm.settings import LLMSettings
     from synapse.evaluation import ablation as study
     from synapse.evaluation.evaluator import Evaluator
@@ -45,6 +44,7 @@ def ablate(
     from synapse.evaluation.report.export import to_json
     from synapse.evaluation.report.pictures import Thumbnails
     from synapse.evaluation.report.terminal import print_tables
+    from synapse.inputs import load_trials
     from synapse.pipeline import Pipeline
     from synapse.runs.writing import describe_tokens
     from synapse_common.outputs import ReportFolder, protect_inputs

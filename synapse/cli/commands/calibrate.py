@@ -32,7 +32,7 @@ def calibrate(
 ) -> None:
     """Learn how far the evidence can be trusted, so that each trial gets a claim or none."""
     from synapse.claims import calibrating, describing, files
-    from synapse.cli.inputs import load_trials
+    from synapse.inputs import load_trials
     from synapse.pipeline import Pipeline
     from synapse_common.outputs import protect_inputs
 

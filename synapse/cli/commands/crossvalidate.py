@@ -47,7 +47,6 @@ def crossvalidate(
 
     Your own index is not touched. The same command resumes.
     """
-    from synapse.cli.inputs import load_training_trials
     from synapse.decoders.llm.settings import LLMSettings
     from synapse.evaluation import crossvalidation
     from synapse.evaluation.evaluator import Evaluator
@@ -56,6 +55,7 @@ def crossvalidate(
     from synapse.evaluation.report.page import write_report
     from synapse.evaluation.report.tables import headline, run_tables
     from synapse.evaluation.report.terminal import print_tables
+    from synapse.inputs import load_training_trials
     from synapse.pipeline import Pipeline
     from synapse_common.outputs import ReportFolder, protect_inputs
 

@@ -47,7 +47,7 @@ def decode(
     rate_limit: RateLimit = None,
 ) -> None:
     """Caption trials. The same command resumes a stopped run and retries failed trials."""
-    from synapse.cli.inputs import load_trials
+    from synapse.inputs import load_trials
     from synapse.pipeline import Pipeline
     from synapse.runs import Source, decode_to_file
 

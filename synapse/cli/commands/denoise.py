@@ -27,8 +27,8 @@ def denoise(
     """Prune noisy keywords by their links in the graph, and list facts."""
     import orjson
 
-    from synapse.cli.inputs import load_trials
     from synapse.cli.render import denoised
+    from synapse.inputs import load_trials
     from synapse.pipeline import Pipeline
     from synapse.trials import as_trial
     from synapse_common.progress import in_steps

@@ -1,3 +1,4 @@
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -103,9 +104,9 @@ def _origin(
     """The run's settings, except where a flag says otherwise, and its `manifest` and `inputs`."""
     from pydantic import ValidationError
 
-    from synapse.cli.inputs import load_trials
     from synapse.explain.explanation import TUNABLE
     from synapse.explain.origin import Inputs, Manifest
+    from synapse.inputs import load_trials
     from synapse.runs import read_manifest
 
     content = read_manifest(run) or {}
@@ -147,6 +148,10 @@ def _stages(explanation: "Explanation", given: "Record") -> str:
         ],
         "Prompt": record["prompt"].split("\n"),
     }
+    known = [word["word"] for word in explanation["words"] if word["concept"]]
+    if not edges and len(known) > 1:
+        command = shlex.join(["synapse", "path", *known[:2]])
+        sections["Edges"] = [f"none. For links through other words, run: {command}"]
     if "decoder" in record:
         mark = ", not exact" if explanation["lacks"] else ""
         sections[f"Caption, by {record['decoder']}{mark}"] = _caption(record)

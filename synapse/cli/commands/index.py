@@ -23,7 +23,7 @@ def index(
     ] = False,
 ) -> None:
     """Add captioned trials to the exemplar index."""
-    from synapse.cli.inputs import load_trials
+    from synapse.inputs import load_trials
     from synapse.pipeline import Pipeline
 
     with Pipeline(settings) as pipeline:

@@ -26,7 +26,7 @@ def repeat(
 
     Without -o nothing is decoded, and the exit status is 1 if anything differs.
     """
-    from synapse.cli.inputs import load_trials
+    from synapse.inputs import load_trials
     from synapse.pipeline import Pipeline
     from synapse.runs import decode_to_file, manifest_path, read_run
     from synapse.runs.repeating import Recipe, compare_records

@@ -77,7 +77,7 @@ def train(
 
     Run the same command again to resume after a stop.
     """
-    from synapse.cli.inputs import load_training_trials
+    from synapse.inputs import load_training_trials
 
     with needs_extra("frontend"):
         data, preparation = load_training_trials(trials, "train+val", **cutting)

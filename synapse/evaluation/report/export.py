@@ -11,6 +11,7 @@ import orjson
 from synapse.evaluation.evaluator import Evaluation
 from synapse.evaluation.scoring import RUN
 from synapse.evaluation.summary import Estimates, Summary
+from synapse_common.spreadsheets import as_text
 
 SCORE_COLUMNS = (
     *("run", "protocol", "breakdown", "group", "metric", "score", "score_low", "score_high"),
@@ -71,6 +72,4 @@ def trial_scores_file(evaluation: Evaluation) -> bytes:
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return None if math.isnan(value) else round(value, 4)
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"  # or a spreadsheet would run it as a formula
-    return value
+    return as_text(value)

@@ -28,5 +28,7 @@ export function amend(changes) {
 }
 
 // Filters and settings go along to the next trial. Words typed over this one do not.
-export const visitTrial = (trial) =>
-  visit({ ...address(), trial, own: undefined, keywords: undefined, label: undefined });
+export function visitTrial(trial) {
+  const { own, keywords, label, from, to, ...kept } = address();
+  return visit({ ...kept, trial });
+}

@@ -6,6 +6,7 @@ import { $, count, show } from "./dom.js";
 import { listTrials, markCurrent } from "./list.js";
 import { showModels } from "./models.js";
 import { showOutcome } from "./outcome.js";
+import { showPaths, suggestWords } from "./paths.js";
 import { isCancelled, Problem, report, wordsFor } from "./problems.js";
 import { chooseFiles, nameIn, readRun } from "./run_files.js";
 import { showSettings } from "./settings.js";
@@ -62,6 +63,7 @@ function showTrial(trial, place) {
   const request = showSettings(offer, run, trial, place);
   showStimulus(offer.fixed.pictures && trial?.stimulus);
   showModels(offer, trial ? `${run.key} ${trial.key}` : "", request);
+  showPaths(place, request.query);
   if (JSON.stringify(request) === onShow.request) return;
   onShow.request = JSON.stringify(request);
   explain(trial, request, isNew ? 0 : PAUSE);
@@ -85,6 +87,7 @@ async function explain(trial, { query, body, changes }, pause) {
   show($("trial-problem"), failure);
   showOutcome(run, trial, explanation, changes);
   showWhy(trial, explanation);
+  suggestWords(explanation?.words ?? []);
 }
 
 async function connect() {

@@ -1,0 +1,1 @@
+"""Questions that people and models put to the graph and the index."""
