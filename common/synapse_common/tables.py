@@ -123,17 +123,19 @@ def table_rows(
     path: Path | str,
     known_columns: Collection[str],
     naming: Naming | None = None,
+    header_line: str | None = None,
 ) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
     """The column names, and each row's line number and raw cells, one for each name.
 
     The header is the line near the top that names the most `known_columns`, and it decides the
     separator. Known columns get the spelling given; a column without a name is called ``""``.
-    `naming` gives the names for the header's cells instead.
+    `naming` gives the names for the header's cells instead. `header_line` is for a file that
+    has none.
     """
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     text = io.TextIOWrapper(stream, encoding="utf-8-sig")
     lines = limited_lines(text, path)
-    top = list(_top_lines(lines))
+    top = [header_line] if header_line else list(_top_lines(lines))
     known = {name_key(name): name for name in known_columns}
     skipped, separator = _find_header(top, path, known)
     header = _split(top[skipped], separator)
@@ -147,7 +149,8 @@ def table_rows(
     def rows() -> Iterator[tuple[int, list[str]]]:
         body = chain(top[skipped + 1 :], lines)
         reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-        number, width = skipped + 2, len(names)
+        number = first = 1 if header_line else skipped + 2
+        width = len(names)
         try:
             for cells in reader:
                 if len(cells) != width:
@@ -160,7 +163,7 @@ def table_rows(
                 is_header = cells[: len(header)] == header and width > 1  # of a joined file
                 if "".join(cells).strip() and not is_header:
                     yield number, cells
-                number = skipped + 2 + reader.line_num
+                number = first + reader.line_num
         except csv.Error as error:
             raise InputError(
                 f"{path}, line {number}: a cell does not end where it should ({error}). "
@@ -224,11 +227,12 @@ def table_batches(
     known_columns: Collection[str],
     line_column: str | None = None,
     naming: Naming | None = None,
+    header_line: str | None = None,
 ) -> "Iterator[pl.DataFrame]":
     """`read_table` for a file that is already open, in one or more pieces."""
     import polars as pl
 
-    names, rows = table_rows(stream, path, known_columns, naming)
+    names, rows = table_rows(stream, path, known_columns, naming, header_line)
     width = len(names)
     size = max(1, 200_000 // width)
     while True:

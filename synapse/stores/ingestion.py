@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from synapse.errors import InputError, SynapseError
-from synapse.settings import Settings, SynapseSettings
+from synapse.settings import Settings, SynapseSettings, split_at_commas
 from synapse.stores.graph import open_graph
 from synapse_common.messages import say, warn
 from synapse_graph.relations import spellings
@@ -25,7 +25,7 @@ from synapse_graph.store import (
     holds_conceptnet,
 )
 from synapse_ingest.conceptnet import download
-from synapse_ingest.conceptnet.edges import EdgeFile, Report, merge_files, read_file
+from synapse_ingest.conceptnet.edges import ENGLISH, EdgeFile, Report, merge_files, read_file
 from synapse_ingest.downloads import download as fetch
 from synapse_ingest.wordnet import edges as wordnet
 
@@ -48,12 +48,15 @@ class Ingested(NamedTuple):
 
 
 def ingest_edges(
-    settings: Settings, paths: Sequence[Path] = (), name: str | None = None
+    settings: Settings,
+    paths: Sequence[Path] = (),
+    name: str | None = None,
+    languages: Sequence[str] = (),
 ) -> Ingested:
     """Add or replace the source `name`, or else a source for each file. No file: the download."""
     with closing(open_graph(settings)) as graph:
         present = graph.sources()  # a server that is down must fail now, not after the long read
-        added, report = _read_sources(settings, paths, name, present)
+        added, report = _read_sources(settings, paths, name, languages, present)
         graph.update(added)
     return Ingested(report, _notes(added, present))
 
@@ -67,13 +70,17 @@ def ingest_wordnet(settings: Settings, path: Path | None = None) -> list[str]:
 
 
 def import_into_new_neo4j(
-    settings: Settings, folder: Path, paths: Sequence[Path] = (), name: str | None = None
+    settings: Settings,
+    folder: Path,
+    paths: Sequence[Path] = (),
+    name: str | None = None,
+    languages: Sequence[str] = (),
 ) -> Ingested:
     """The same, for a local Neo4j in `folder` that has never been started."""
     from synapse_graph.neo4j.offline_import import import_sources, require_new
 
     require_new(folder)
-    added, report = _read_sources(settings, paths, name, {})
+    added, report = _read_sources(settings, paths, name, languages, {})
     say(f"Importing {report.kept:,} edges...")
     import_sources(folder, added)
     return Ingested(report, _notes(added, {}))
@@ -106,16 +113,28 @@ def repair_graph(settings: Settings) -> tuple[dict[str, Source], dict[str, Sourc
 
 
 def _read_sources(
-    settings: Settings, paths: Sequence[Path], name: str | None, present: Mapping[str, Source]
+    settings: Settings,
+    paths: Sequence[Path],
+    name: str | None,
+    languages: Sequence[str],
+    present: Mapping[str, Source],
 ) -> tuple[dict[str, NewSource], Report]:
-    if name is not None:
-        name = _writable_name(name, present)
-    elif not paths:
-        name = CONCEPTNET
+    codes = _language_codes(languages)
+    # Other languages get a name of their own, so that they never cost the English edges.
+    conceptnet = CONCEPTNET if codes == ENGLISH else "-".join([CONCEPTNET, *codes])
+    if name is not None or not paths:
+        name = _writable_name(conceptnet if name is None else name, present)
     files: dict[str, list[EdgeFile]] = defaultdict(list)
-    for file in map(read_file, paths or [_official_dump(settings)]):
-        default = CONCEPTNET if file.is_conceptnet else file.path.absolute().name
+    absent = set(codes) - set(ENGLISH)  # plain words name no language
+    for file in (read_file(path, codes) for path in paths or [_official_dump(settings)]):
+        absent -= file.languages
+        default = conceptnet if file.is_conceptnet else file.path.absolute().name
         files[name or _writable_name(default, [*files, *present])].append(file)
+    if absent:
+        raise InputError(
+            f"No edge has a concept that begins /c/{min(absent)}/, so the graph is unchanged. "
+            "--language takes ConceptNet's codes, such as de, and plain words need none."
+        )
 
     # One spelling of a relation across the sources, so that an edge they share counts once.
     known = spellings(r for other, s in present.items() if other not in files for r in s.relations)
@@ -134,6 +153,13 @@ def _read_sources(
         except SynapseError as error:
             warn(f"ConceptNet is loaded without WordNet, which only claims of kinds need. {error}")
     return added, report
+
+
+def _language_codes(given: Sequence[str]) -> tuple[str, ...]:
+    codes = sorted({code.lower() for code in split_at_commas(given)})
+    if wrong := [code for code in codes if not re.fullmatch(r"[a-z]{2,3}(-[a-z]+)*", code)]:
+        raise InputError(f"--language takes codes, such as fr or en,ja, not {wrong[0]!r:.40}.")
+    return tuple(codes) or ENGLISH
 
 
 def _wordnet(settings: Settings, path: Path | None) -> NewSource:

@@ -44,9 +44,9 @@ def hugging_face():
     return TABLE.select(rel="relation", arg1="start", arg2="end", extra_info=extra_info, weight=1.0)
 
 
-def read(content):
+def read(content, languages=("en",)):
     Path("edges").write_bytes(content if isinstance(content, bytes) else content.encode())
-    edges, report = read_edges([Path("edges")])
+    edges, report = read_edges([Path("edges")], languages)
     assert report.read == report.kept + report.merged + report.skipped.total()
     return set(edges.iter_rows()), report
 
@@ -58,6 +58,13 @@ LAYOUTS = {
     ),
     "edge list": TABLE.write_csv,
     "German edge list": lambda path: TABLE.write_csv(path, separator=";", decimal_comma=True),
+    "no header": lambda path: TABLE.write_csv(path, separator="\t", include_header=False),
+    "Neo4j's importer": TABLE.select(
+        pl.nth(1).alias(":START_ID"),
+        pl.nth(2).alias(":END_ID"),
+        pl.nth(0).alias(":TYPE"),
+        pl.nth(3).alias("weight:float"),
+    ).write_csv,
     "Parquet": TABLE.write_parquet,
     "Hugging Face": hugging_face().write_parquet,
 }
@@ -71,6 +78,42 @@ def test_every_layout_gives_the_same_edges_and_report(layout, pack):
     assert edges == EDGES
     assert (report.read, report.kept, report.merged, report.empty_weights) == (8, 3, 1, 0)
     assert +report.skipped == {FOREIGN: 3, SELF_LOOP: 1}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_keeps_the_languages_asked_for(layout):
+    LAYOUTS[layout](Path("plain"))
+    edges, _ = read(Path("plain").read_bytes(), ["en", "enm"])
+    assert edges == EDGES | {("cat", "Synonym", "catte", 1.0)}
+
+
+def test_ckbc_keeps_its_true_rows_whatever_their_words():
+    edges, report = read(
+        "atlocation\tstart\tend\t1\nUsedFor\tkettle\tboil water\t1\nIsA\tcat\tdog\t0\n"
+    )
+    assert edges == {("start", "AtLocation", "end", 1.0), ("kettle", "UsedFor", "boil_water", 1.0)}
+    assert +report.skipped == {edge_files.FALSE: 1}
+
+
+def test_cskg_gives_its_conceptnet_part():
+    edges, report = read(
+        "id\tnode1\trelation\tnode2\tnode1;label\trelation;dimension\tsource\tsentence\n"
+        "a\t/c/en/kettle/n\t/r/AtLocation\t/c/en/kitchen\tkettle\t\tCN|VG\t\n"
+        "b\tQ1\t/r/IsA\tQ2\tuniverse\t\tWD\t\n"
+    )
+    assert edges == {("kettle", "AtLocation", "kitchen", 1.0)}
+    assert +report.skipped == {edge_files.NOT_CONCEPTNET: 1}
+
+
+def test_another_language_is_another_source(cli):
+    french = ("/r/AtLocation", "/c/fr/chat/n", "/c/fr/canapé", 2.0)
+    Path("dump.csv").write_bytes(dump([*ASSERTIONS, french]))
+    cli("ingest", "dump.csv")
+    assert "source conceptnet-fr: 1 edges" in cli("ingest", "dump.csv", "--language", "FR").err
+    assert "chat is found at canapé" in cli("denoise", "chat", "Canapé").out
+    assert "café" in cli("path", "ice cream", "café").out
+    assert "/c/ger/" in cli("ingest", "dump.csv", "--language", "en,ger", status=1).err
+    assert "codes" in cli("ingest", "dump.csv", "--language", "French", status=1).err
 
 
 def test_plain_words_in_any_letter_case():
@@ -125,14 +168,15 @@ def test_the_dump_agrees_with_plain_python_at_any_block_size(monkeypatch, drawn,
         (gzip.compress(dump(), mtime=0)[:-20], "truncated or damaged gzip"),
         (dump()[:-20], "breaks off"),
         (dump().replace("é".encode(), b"\xe9"), "not UTF-8"),
-        (dump(ASSERTIONS[5:]), "no usable edge.*3 lines are not between English"),
+        (dump(ASSERTIONS[5:]), "no usable edge.*3 lines are not between concepts"),
         ("relation,start,end,weight\n", "no usable edge"),
         ("relation,head,tail\nIsA,cat,pet\n", "no column start or end"),
         (
             "relation,start,end,weight\nIsA,cat,pet,1\nIsA,dog,pet,high\n",
             "line 3: weight is 'high'",
         ),
-        ("IsA,cat,pet,1\n", "no header row"),
+        ("likes,cat,pet,1\n", "no header row"),
+        ("IsA,cat,pet,1\nIsA,dog,pet,high\n", "line 2: weight is 'high'"),
         ("<html><body>502 Bad Gateway</body></html>", "no header row"),
         (b"\x89PNG\r\n\x1a\n", "not UTF-8"),
         (b"PAR1 and no more", "damaged Parquet"),

@@ -15,6 +15,12 @@ Name = Annotated[
     str | None,
     Option(help="One source for all the files. [default: each file's name, or conceptnet]"),
 ]
+Languages = Annotated[
+    list[str] | None,
+    Option(
+        "--language", metavar="CODE", help="ConceptNet's to keep, as fr or en,ja. [default: en]"
+    ),
+]
 
 
 def ingest(
@@ -27,6 +33,7 @@ def ingest(
         ),
     ] = None,
     name: Name = None,
+    languages: Languages = None,
     wordnet: Annotated[
         bool,
         Option("--wordnet", help="Load WordNet's nouns, from the folder FILE or else by download."),
@@ -53,6 +60,8 @@ def ingest(
     }
     if len(asked := [job for job, given in jobs.items() if given]) > 1:
         raise InputError(f"Give either {asked[0]} or {asked[1]}, each in a command of its own.")
+    if languages and (other := {*asked} - {"FILE", "--name"}):
+        raise InputError(f"--language is for files of edges, and does not go with {other.pop()}.")
     settings = Settings.load()
     if captions:
         _ingest_captions(settings, captions, concepts)
@@ -72,7 +81,7 @@ def ingest(
     else:
         from synapse.stores.ingestion import ingest_edges
 
-        report, notes = ingest_edges(settings, files or (), name)
+        report, notes = ingest_edges(settings, files or (), name, languages or ())
         print(report, flush=True)
         say("\n".join(notes))
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from synapse.cli.commands.ingest import Name
+from synapse.cli.commands.ingest import Languages, Name
 
 
 def neo4j(
@@ -14,6 +14,7 @@ def neo4j(
         bool, Option("--ingest", help="First fill a new server: faster than `synapse ingest`.")
     ] = False,
     name: Name = None,
+    languages: Languages = None,
     bolt_port: Annotated[int, Option(min=1, max=65535, help="Port for queries.")] = 7687,
     http_port: Annotated[int, Option(min=1, max=65535, help="Port for Neo4j Browser.")] = 7474,
 ) -> None:
@@ -33,8 +34,8 @@ def neo4j(
     from synapse_graph.neo4j.graph import Neo4jGraph
     from synapse_graph.neo4j.local import USER, LocalNeo4j
 
-    if (files or name) and not ingest:
-        raise InputError(f"To load {files[0] if files else name} into a new server, add --ingest.")
+    if (given := files or name or languages) and not ingest:
+        raise InputError(f"To load {name or given[0]} into a new server, add --ingest.")
     settings = Settings.load()
     folder = settings.home / "neo4j"
     if settings.neo4j_password:
@@ -56,7 +57,8 @@ def neo4j(
         from synapse.stores.ingestion import import_into_new_neo4j
 
         with server.claimed():
-            report, notes = import_into_new_neo4j(settings, folder, files or (), name)
+            wanted = files or (), name, languages or ()
+            report, notes = import_into_new_neo4j(settings, folder, *wanted)
         print(report, *notes, sep="\n", file=sys.stderr)
     print(f"Starting Neo4j in {folder}", file=sys.stderr)
     with suppress(KeyboardInterrupt), server:
