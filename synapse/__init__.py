@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from synapse.evaluation.ablation import ablate
     from synapse.evaluation.comparison import compare
     from synapse.evaluation.crossvalidation import crossvalidate
+    from synapse.knowledge.retrievers import ExemplarRetriever, FactRetriever
+    from synapse.knowledge.tools import graph_tools
     from synapse.pipeline import Pipeline
     from synapse.runs import read_run
     from synapse.settings import Settings
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from synapse.trials import Trial
 
 __all__ = [
+    "ExemplarRetriever",
+    "FactRetriever",
     "InputError",
     "Pipeline",
     "Settings",
@@ -32,6 +36,7 @@ __all__ = [
     "compare",
     "crossvalidate",
     "evaluate",
+    "graph_tools",
     "read_run",
     "read_trials",
     "save_calibration",
@@ -40,6 +45,8 @@ __all__ = [
 
 # Imported at first use, so that `import synapse` is instant.
 _MODULES = {
+    "ExemplarRetriever": "knowledge.retrievers",
+    "FactRetriever": "knowledge.retrievers",
     "Pipeline": "pipeline",
     "Settings": "settings",
     "Trial": "trials",
@@ -49,6 +56,7 @@ _MODULES = {
     "compare": "evaluation.comparison",
     "crossvalidate": "evaluation.crossvalidation",
     "evaluate": "evaluation",
+    "graph_tools": "knowledge.tools",
     "read_run": "runs",
     "read_trials": "trial_files",
     "save_calibration": "claims.files",

@@ -21,7 +21,7 @@ def match_concepts(
     """
     names = {word: concept_name(word) for word in {w for words in keyword_lists for w in words}}
     known = graph.known(names.values())
-    lemmas = {word: _lemma_of(name) for word, name in names.items() if name not in known}
+    lemmas = {word: lemma_of(name) for word, name in names.items() if name not in known}
     known |= graph.known(lemmas.values())
     names |= {word: name for word, name in lemmas.items() if name in known}
 
@@ -64,7 +64,7 @@ def _prune(trial: Candidates, links: Links, known: set[str], settings: Settings)
     )
 
 
-def _lemma_of(name: str) -> str:
+def lemma_of(name: str) -> str:
     """Only a phrase's last word inflects: ``running_shoes`` is ``running_shoe``."""
     rest, joint, last = name.rpartition("_")
     return rest + joint + lemma(last) if last else name

@@ -1,13 +1,19 @@
-"""From a word that someone asks about to its concept, and that concept's edges."""
+"""From a word that someone asks about to its concept, and that concept's edges and kinds."""
 
 import sys
 from collections.abc import Iterable
 
-from synapse.denoising.pruning import match_concepts
-from synapse.errors import InputError
+from synapse.denoising.pruning import lemma_of, match_concepts
+from synapse.errors import InputError, StoreError
+from synapse.keywords.text import STOPWORDS, words
 from synapse.trials import as_trial
+from synapse_graph.names import concept_name
 from synapse_graph.reader import Snapshot
 from synapse_graph.store import Edge
+from synapse_graph.taxonomy import Taxonomy
+
+_MAX_WORDS = 300
+_MAX_CONCEPTS = 30  # each costs a query
 
 
 class UnknownWord(InputError):
@@ -16,12 +22,41 @@ class UnknownWord(InputError):
 
 def concept_of(graph: Snapshot, word: str) -> str:
     """The word is checked and matched as a keyword is."""
-    if not isinstance(word, str) or not word.strip():
-        raise InputError(f"Give a word, not {word!r:.60}.")
-    [[concept]], known = match_concepts(graph, [as_trial({"keywords": [word]}).keywords or [word]])
+    [[concept]], known = match_concepts(graph, [[_checked(word)]])
     if concept not in known:
         raise UnknownWord(f"{word} is not in the graph.")
     return concept
+
+
+def concepts_in(graph: Snapshot, text: str) -> list[str]:
+    """The first concepts that `text` names. A phrase that the graph knows hides its own words."""
+    said = words(text)[:_MAX_WORDS]
+    spans = [
+        range(at, at + length)
+        for length in (3, 2, 1)
+        for at in range(len(said) - length + 1)
+        if STOPWORDS.isdisjoint([said[at], said[at + length - 1]])
+    ]
+    matched, known = match_concepts(graph, [[" ".join(said[at] for at in span)] for span in spans])
+    named: dict[int, str] = {}
+    for span, [concept] in zip(spans, matched, strict=True):
+        if concept in known and named.keys().isdisjoint(span):
+            named |= dict.fromkeys(span, concept)
+    return [*dict.fromkeys(named[at] for at in sorted(named))][:_MAX_CONCEPTS]
+
+
+def kinds_of(taxonomy: Taxonomy, word: str) -> list[list[str]]:
+    """The kinds of each meaning, nearest first: by the user's IsA edges, then by WordNet."""
+    if not taxonomy.givers:
+        raise StoreError("The graph has no kinds yet. Run `synapse ingest --wordnet`.")
+    name = concept_name(_checked(word))
+    for tried in name, lemma_of(name):
+        senses = taxonomy.senses([tried]).get(tried, [])
+        meanings = [*taxonomy.stated_kinds([tried]).values(), *(sense.kinds for sense in senses)]
+        spelt = (tuple(k.replace("_", " ") for k in kinds if k != tried) for kinds in meanings)
+        if distinct := dict.fromkeys(filter(None, spelt)):
+            return list(map(list, distinct))
+    return []
 
 
 def edges_of(
@@ -44,3 +79,9 @@ def edges_of(
         limit=limit,
     )
     return [Edge(*row) for row in rows]
+
+
+def _checked(word: str) -> str:
+    if not isinstance(word, str) or not word.strip():
+        raise InputError(f"Give a word, not {word!r:.60}.")
+    return (as_trial({"keywords": [word]}).keywords or [word])[0]
