@@ -15,7 +15,7 @@ from synapse.frontend.encoders import EncoderConfig, FrozenEncoder, require_trus
 from synapse.frontend.memory import TrainingMemory
 from synapse.frontend.words import ClassWords, RefinedWords
 from synapse.keywords.vocabulary import Vocabulary
-from synapse.recordings.notebook import with_trials_cut
+from synapse.recordings.notebook import require_trials, with_trials_cut
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 
@@ -110,7 +110,7 @@ class Frontend:
             InputError: The EEG is not prepared as the training data was, a latent is from another
                 encoder, or the encoder is a module that SYNAPSE_ENCODER does not name.
         """
-        trials = with_trials_cut(trials, self)
+        trials = require_trials(with_trials_cut(trials, self))
         self._require_own_latents(trials)
         if rows := [row for row, trial in enumerate(trials) if self._needs_encoding(trial)]:
             with self._loading:

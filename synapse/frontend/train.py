@@ -23,7 +23,7 @@ from synapse.frontend.words import ClassWords, choose_words
 from synapse.learning.checkpoints import fingerprint, read_manifest
 from synapse.learning.folders import ModelFolder
 from synapse.pipeline import Pipeline
-from synapse.recordings.notebook import for_training
+from synapse.recordings.notebook import for_training, require_trials
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 from synapse_common.messages import say
@@ -74,7 +74,7 @@ def train_frontend(
     folder, settings = Path(folder), settings or FrontendSettings.load()
     checked_certainty(certainty)
     trials, preparation = for_training(trials, preparation)
-    train, held_out, rule = split_trials(trials, settings.seed)
+    train, held_out, rule = split_trials(require_trials(trials), settings.seed)
     _check_signals(used := train + held_out)
     more, fewer = reclaim(train, held_out, rule)
     name, reason = choose_encoder(more, settings, folder)

@@ -114,7 +114,8 @@ class _Follower(threading.Thread):
             if (row := self._choose(streams)) is not None:
                 return found[row]
             if not self._name and said != (said := describe(sorted(streams))):
-                say(f"No {self._kind} stream yet. On the network: {said}.")
+                other = "" if self._kind == "EEG" else " A trigger channel serves as well."
+                say(f"No {self._kind} stream yet. On the network: {said}.{other}")
         return None
 
     def _follow(self, info: Any) -> None:

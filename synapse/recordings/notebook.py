@@ -90,6 +90,15 @@ def for_training(
     return cut_trials(items) if any(map(is_from_mne, items)) else (items, preparation)
 
 
+def require_trials(items: list[Any]) -> list[Trial]:
+    if not all(isinstance(item, Trial) for item in items):
+        raise InputError(
+            "Give MNE's Raw or Epochs, or a list of Trial. Read a trial file with `read_trials`, "
+            "and a recording with MNE. For an array, use `mne.EpochsArray` or `FrontendClassifier`."
+        )
+    return items
+
+
 def _opened(given: Any) -> "Iterator[tuple[Recording, dict[str, str]]]":
     import mne
 

@@ -79,6 +79,13 @@ def test_what_has_lost_too_much_is_refused(trained):
             trained.apply(given)
 
 
+def test_an_array_or_a_path_is_told_what_to_become(trained):
+    for given in (epochs(raw()).get_data(), "run_raw.fif"):
+        for call in (trained.apply, lambda data: train_frontend(data, "other")):
+            with pytest.raises(InputError, match=r"Give MNE's Raw or Epochs.*EpochsArray"):
+                call(given)
+
+
 def test_the_pipeline_and_the_chain(sample, trained, home):
     cut = epochs(raw(1))
     with Pipeline() as plain:
