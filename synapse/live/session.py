@@ -20,6 +20,7 @@ from synapse.records import Record
 from synapse.trials import Trial
 
 _REFUSALS_AT_FIRST = 3  # then it is the stream that is wrong, and not an electrode that slipped
+_WARM_UP_QUERIES = 100  # after which the embedded graph cuts its slice, which would stall a trial
 
 
 class Session:
@@ -126,3 +127,6 @@ class Session:
         gathered = self._pipeline.gather([trial])
         if self._pipeline.decoder.name == CONSENSUS:
             self._pipeline.caption(gathered)
+        words_alone = self._pipeline.replace(frontend=None, calibration=None)
+        for _ in range(_WARM_UP_QUERIES):
+            words_alone.denoise([gathered[0][0]["keywords"]])
