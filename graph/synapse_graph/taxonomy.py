@@ -78,13 +78,17 @@ class Taxonomy:
         self, members: Sequence[Member], least: float
     ) -> Iterator[tuple[str, int, float]]:
         """Each (kind, trial, probability) where the probability is `least` or more."""
+        above = defaultdict[str, set[str]](set)
+        senses = sorted({sense for member in members for sense in member.senses})
+        if senses and WORDNET in self.sources:
+            for sense, kind in self.run("kinds", words=senses, loads=[self.sources[WORDNET].load]):
+                above[sense].add(kind)
         given = [
-            {"id": str(at), "senses": senses or [""], "kinds": [*kinds, ""], "shares": shares}
-            for at, (senses, kinds, shares) in enumerate(members)
+            {"kinds": sorted(kinds), "shares": member.shares}
+            for member in members
+            if (kinds := {*member.kinds}.union(*(above[sense] for sense in member.senses)))
         ]
-        loads = [self.sources[WORDNET].load if WORDNET in self.sources else -1]
-        asked = {"members": given, "least": round(least * SHARES), "loads": loads}
-        rows = self.run("kind_sums", **asked) if given else []
+        rows = self.run("kind_sums", members=given, least=round(least * SHARES)) if given else []
         return ((kind, int(trial), int(total) / SHARES) for kind, trial, total in rows)
 
     @property

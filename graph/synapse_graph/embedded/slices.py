@@ -15,6 +15,7 @@ from synapse_graph.relations import SHARED_TYPE
 from synapse_graph.store import EDGE_COLUMNS, Rows, concepts_of
 
 _AMONG_WORDS = {"subgraph", "degree", "facts"}  # the queries that read only edges among `$words`
+_WORD_BY_WORD = {"known", "kinds"}  # each of whose rows begins with the one word that it is about
 _MAX_SLICE_WORDS = 4_000
 _MAX_REMEMBERED_WORDS = 200_000
 _MIN_MISSES = 100
@@ -26,14 +27,14 @@ class SlicedDatabase:
         self.path = path
         self._whole = LadybugDatabase(path, read_only=True)
         self._slice = frozenset[str](), self._whole
-        self._known: dict[tuple[int, ...], dict[str, bool]] = {}  # by loads
+        self._answers: dict[tuple[object, ...], dict[str, Rows]] = {}  # by query and loads
         self._seen: set[str] = set()
         self._misses = 0
         self._cutting = Lock()
 
     def run(self, query: str, **parameters: Any) -> Rows:
-        if query == "known":
-            return self._known_words(**parameters)
+        if query in _WORD_BY_WORD:
+            return self._remembered(query, **parameters)
         held, sliced = self._slice
         if query in _AMONG_WORDS and held.issuperset(parameters["words"]):
             return sliced.run(query, **parameters)
@@ -44,14 +45,17 @@ class SlicedDatabase:
                 self._cutting.release()
         return self._whole.run(query, **parameters)
 
-    def _known_words(self, words: list[str], loads: list[int]) -> Rows:
-        known = self._known.setdefault(tuple(loads), {})
-        if len(known) > _MAX_REMEMBERED_WORDS:
-            self._known = {}
-        if new := [word for word in words if word not in known]:
-            found = {word for (word,) in self._whole.run("known", words=new, loads=loads)}
-            known.update({word: word in found for word in new})
-        return [[word] for word in words if known[word]]
+    def _remembered(self, query: str, words: list[str], loads: list[int]) -> Rows:
+        """A walk of any length costs the engine a pass over all nodes: 170 ms at full size."""
+        answers = self._answers.setdefault((query, *loads), {})
+        if len(answers) > _MAX_REMEMBERED_WORDS:
+            self._answers = {}
+        if new := [word for word in words if word not in answers]:
+            found: dict[str, list[Any]] = {word: [] for word in new}
+            for row in self._whole.run(query, words=new, loads=loads):
+                found[row[0]].append(row)
+            answers.update(found)
+        return [row for word in words for row in answers[word]]
 
     def _note_miss(self, words: list[str]) -> None:
         """Cut a new slice once the queries that it would have served cost as much as a cut."""
