@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 import synapse
-from benchmarks.denoise import keyword_lists
+from benchmarks.harness import keyword_lists
 
 HUBS = "MATCH (c:Concept)-[]-() RETURN c.name, count(*) AS edges ORDER BY edges DESC LIMIT 12"
 

@@ -1,8 +1,12 @@
 """Questions to the full-size graph: by command, in Python and over HTTP, on either engine."""
 
 import os
-from collections.abc import Callable, Sequence
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from functools import partial
+from itertools import pairwise
+from statistics import median
 from unittest.mock import patch
 
 import synapse
@@ -13,6 +17,16 @@ from benchmarks.speed.bench import PAPER, Bench, Row, Rows, command, race, secon
 from benchmarks.speed.ingest import imported
 
 WARM_UP = 3_000
+PLACES = "MATCH (:Concept {name: $word})-[:AtLocation]->(place) RETURN place.name AS name"
+PLACES_IN_SQL = "SELECT tail FROM edge WHERE head = ? AND relation = '/r/AtLocation'"
+SHARED_NEIGHBOURS_IN_SQL = """
+WITH link(a, b) AS NOT MATERIALIZED
+  (SELECT head, tail FROM edge UNION ALL SELECT tail, head FROM edge),
+shared(name) AS (SELECT b FROM link WHERE a = ? INTERSECT SELECT b FROM link WHERE a = ?)
+SELECT name FROM shared ORDER BY
+  (SELECT count(*) FROM edge WHERE head = name) + (SELECT count(*) FROM edge WHERE tail = name)
+LIMIT 3
+"""
 
 
 def embedded(bench: Bench) -> Rows:
@@ -26,7 +40,7 @@ def on_neo4j(bench: Bench) -> Rows:
 
 
 def _rows(bench: Bench, engine: str) -> Rows:
-    for part in _in_python, _commands, http.requests:
+    for part in _in_python, _questions, _commands, http.requests:
         yield from (row._replace(work=f"{row.work}, {engine}") for row in part(bench))
 
 
@@ -53,6 +67,32 @@ def _in_python(bench: Bench) -> Rows:
         )
         batch = seconds(partial(chain.batch, bench.lists(2000))) / 2000
         yield Row("The same, each of a batch of 2,000", batch, *theirs)
+
+
+def _questions(bench: Bench) -> Rows:
+    with synapse.Pipeline() as pipeline, closing(sqlite3.connect(bench.database)) as database:
+
+        def sql(text: str, *words: str) -> object:
+            return database.execute(text, [f"/c/en/{word}" for word in words]).fetchall()
+
+        def query(word: str) -> object:
+            return [*pipeline.query(PLACES, word=word)]
+
+        def typical(call: Callable[..., object], cases: Iterable[Sequence[str]]) -> float:
+            return median(seconds(partial(call, *case)) for case in cases)
+
+        drawn = dict.fromkeys(word for words in bench.lists(40) for word in words)
+        known = pipeline.read_graph(lambda graph: graph.known(drawn))
+        words = [word for word in drawn if word in known]
+        pairs, singles = [*pairwise(words)], [[word] for word in words[:20]]
+        typical(pipeline.path, pairs[-50:])
+        theirs = (
+            "SQLite, two edges only",
+            typical(partial(sql, SHARED_NEIGHBOURS_IN_SQL), pairs[:100]),
+        )
+        yield Row("`Pipeline.path`", typical(pipeline.path, pairs[:100]), *theirs)
+        theirs = "SQLite", typical(partial(sql, PLACES_IN_SQL), singles)
+        yield Row("`Pipeline.query`, one hop", typical(query, singles), *theirs)
 
 
 def _commands(bench: Bench) -> Rows:

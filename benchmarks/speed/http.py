@@ -8,17 +8,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 from fastapi import FastAPI
 
 from benchmarks import baseline
 from benchmarks.harness import SYNAPSE
-from benchmarks.speed.bench import PAPER, Bench, Row, Rows
+from benchmarks.speed.bench import PAPER, Bench, Row, Rows, seconds
 from synapse_graph.neo4j.local import free_port
 
 WARM_UP_REQUESTS = 3_000  # the slice of the graph is cut again until it holds every word
 SECONDS = 5
+BATCH = 250
 
 # Each request draws its own 15 words, so no trial comes twice.
 WRK_SCRIPT = """
@@ -66,14 +67,18 @@ def requests(bench: Bench) -> Rows:
             work = f"`POST /v1/denoise`, {clients} at once"
             own, other = (1 / _rate(server, clients, SECONDS) for server in (ours, theirs))
             yield Row(work, own, PAPER, other)
+        body = json.dumps([{"keywords": words} for words in bench.lists(BATCH)]).encode()
+        post = Request(f"{ours}/v1/denoise", body, {"Content-Type": "application/json"})
+        own = seconds(lambda: urlopen(post).read()) / BATCH
+        yield Row(f"The same, each of a batch of {BATCH}", own, PAPER, other)
 
 
-def _rate(server: str, clients: int, seconds: int) -> float:
-    options = ["-t1", f"-c{clients}", f"-d{seconds}", "--timeout=60s", "-s", "requests.lua"]
+def _rate(server: str, clients: int, duration: int) -> float:
+    options = ["-t1", f"-c{clients}", f"-d{duration}", "--timeout=60s", "-s", "requests.lua"]
     output = subprocess.check_output(["wrk", *options, f"{server}/v1/denoise"], text=True)
-    count, duration, errors = map(float, output.splitlines()[-1].split())
+    count, elapsed, errors = map(float, output.splitlines()[-1].split())
     assert not errors
-    return count / duration
+    return count / elapsed
 
 
 @contextmanager
