@@ -29,8 +29,9 @@ class Row(NamedTuple):
 
     def __str__(self) -> str:
         ratio = self.theirs / self.ours
-        cells = self.work, _time(self.ours), self.baseline, _time(self.theirs)
-        return f"| {' | '.join(cells)} | {ratio:.{0 if ratio >= 20 else 1 if ratio >= 1 else 2}f} |"
+        times = format(ratio, ".0f" if ratio >= 20 else ".1f" if ratio >= 1 else ".2g")
+        cells = self.work, _time(self.ours), self.baseline, _time(self.theirs), times
+        return f"| {' | '.join(cells)} |"
 
 
 Rows = Iterator[Row]
