@@ -5,10 +5,16 @@
 // :param limit => 60;
 // :param min_weight => 1.0;
 // :param loads => COLLECT { MATCH (s:SynapseSource) WHERE NOT s.name IN ['consensus', 'wordnet'] RETURN s.load };
-MATCH (a:Concept {name: $start})-[first]-(between)-[second]-(b:Concept {name: $finish})
-WHERE first.load IN $loads AND (first.weight >= $min_weight OR first.relation = 'CoOccursWith')
-  AND second.load IN $loads AND (second.weight >= $min_weight OR second.relation = 'CoOccursWith')
-WITH between.name AS name, max(first.weight) AS there, max(second.weight) AS back
+// Each word's edges are read by themselves: on a pattern of two edges of any type, Ladybug 0.22
+// loses rows and filters.
+UNWIND [$start, $finish] AS word
+MATCH (a:Concept {name: word})
+OPTIONAL MATCH (a)-[edge]-(between)
+WHERE edge.load IN $loads AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
+WITH between.name AS name,
+  max(CASE word WHEN $start THEN edge.weight END) AS there,
+  max(CASE word WHEN $finish THEN edge.weight END) AS back
+WHERE there IS NOT NULL AND back IS NOT NULL
 RETURN name, there, back
 ORDER BY there * back DESC, name
 LIMIT $limit

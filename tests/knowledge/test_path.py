@@ -98,3 +98,19 @@ def test_the_command_and_the_route_agree(sample, cli):
 def test_a_bad_question_is_named(sample, arguments, cause):
     with Pipeline() as pipeline, pytest.raises(InputError, match=cause):
         pipeline.path(*arguments)
+
+
+def test_shared_neighbours_are_all_found_among_many_relations(holding):
+    chance, relations = random.Random(0), ["IsA", "HasA", "PartOf", "RelatedTo", "Synonym"]
+    graph = networkx.gnm_random_graph(300, 6000, seed=0)
+    edges = []
+    for a, b, edge in graph.edges(data=True):
+        edge["weight"] = chance.choice([0.5, 1.0, 2.0])
+        start, end = chance.sample([f"w{a}", f"w{b}"], 2)
+        edges.append((start, chance.choice(relations), end, edge["weight"]))
+    pipeline = holding(edges)
+    for a, b in pairwise(range(30)):
+        heavy = ({n for n in graph[end] if graph[end][n]["weight"] >= 1} for end in (a, b))
+        found = [path["concepts"] for path in pipeline.path(f"w{a}", f"w{b}", 20)]
+        between = {route[1] for route in found if len(route) == 3}
+        assert between == {f"w{n}" for n in set.intersection(*heavy)}
