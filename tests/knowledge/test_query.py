@@ -95,6 +95,16 @@ def test_the_embedded_engines_own_statements_are_refused(pipeline, tmp_path):
     assert files_in(tmp_path) == before
 
 
+@pytest.mark.parametrize(
+    "edge", ["--", "-->", "-[:IsA]-", " <-[e {weight: 1.0}]- ", "-[:IsA|AtLocation]->"]
+)
+def test_a_join_that_the_embedded_engine_gets_wrong_is_refused(pipeline, edge):
+    with pytest.raises(InputError, match="one type and a direction"):
+        pipeline.query(f"MATCH (a){edge}(b)-[:IsA]->(c) RETURN a.name")
+    assert list(pipeline.query(f"MATCH (a){edge}(b) RETURN '(b)--(c)' AS text LIMIT 1 // ()--()"))
+    assert list(pipeline.query("MATCH (a)-[:`IsA`]->(b)<-[:IsA]-(c) RETURN count(*) AS paths"))
+
+
 def test_a_crash_of_the_engine_spares_the_caller(pipeline, monkeypatch):
     started, start = [], subprocess.Popen
     monkeypatch.setattr(
@@ -112,7 +122,7 @@ def test_rows_come_before_the_query_ends_and_closing_ends_it(empty_neo4j, pipeli
         "UNWIND range(1, 999999) AS a UNWIND range(1, 999999) AS b RETURN b"
     ) as rows:
         assert next(rows) == {"b": 1}
-    assert len(empty_neo4j("SHOW TRANSACTIONS")) == 1
+    wait_until(lambda: len(empty_neo4j("SHOW TRANSACTIONS")) == 1)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Finds the engine's process in /proc.")

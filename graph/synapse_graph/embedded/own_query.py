@@ -23,10 +23,13 @@ from synapse_graph.store import ONLY_READS, RowStream
 
 _ROWS_PER_MESSAGE = 1_000
 _MODE = re.compile(r"(?i)\s*(EXPLAIN|PROFILE)\s|")
+_NOT_PATTERNS = re.compile(r"""(?s)'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|`[^`]*`|//[^\n]*|/\*.*?\*/""")
+_EDGE = re.compile(r"\)(<?)-(\[.*?\])?-(>?)(?=\()")
 
 
 def stream(path: Path, text: str, parameters: Mapping[str, Any]) -> RowStream:
     """As `GraphStore.stream`, on the database at `path`."""
+    _require_sound_joins(text)
     request = pickle.dumps((path, text, dict(parameters)))
     with subprocess.Popen(
         [sys.executable, "-P", __file__],
@@ -50,6 +53,21 @@ def stream(path: Path, text: str, parameters: Mapping[str, Any]) -> RowStream:
             ) from error
         finally:
             engine.kill()
+
+
+def _require_sound_joins(text: str) -> None:
+    """Ladybug 0.22 loses rows and filters where it joins a scan of several tables or both ways."""
+    edges = _EDGE.findall("".join(_NOT_PATTERNS.sub("_", text).split()))
+    loose = (
+        "*" not in inside and (bool(left) == bool(right) or "|" in inside or ":" not in inside)
+        for left, inside, right in ((a, b.partition("{")[0], c) for a, b, c in edges)
+    )
+    if len(edges) > 1 and any(loose):
+        raise InputError(
+            "The embedded engine can give wrong rows for this query. Where there are several "
+            "edges, give each one type and a direction, as in -[:IsA]->, or write them as one, "
+            "as in -[*2..2]-. Neo4j has no such limit."
+        )
 
 
 def _batches(path: Path, text: str, parameters: dict[str, Any]) -> Iterator[list[Any]]:
