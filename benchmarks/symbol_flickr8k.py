@@ -1,31 +1,34 @@
-"""SYMBOL on Flickr8k: both recipes, what the consensus branch adds, and what it costs.
+"""SYMBOL on Flickr8k: each recipe beside zero-shot, what the consensus branch adds, and its cost.
 
-    OMP_NUM_THREADS=1 python -m benchmarks.symbol_flickr8k RUNS [--paper width=256 epochs=10]
+    OMP_NUM_THREADS=1 python -m benchmarks.symbol_flickr8k RUNS [--recipes pretrained frozen paper]
 
-It takes about five hours; --paper shrinks the recipe that takes most of them. Models are kept in
-RUNS, so the same command resumes. Times are CPU seconds, which other work on the machine disturbs
-less than wall time.
+On one core, `pretrained` takes five minutes after 40 of encoding, `frozen` about an hour, and
+`paper` four, which --set width=256 epochs=10 shrinks. Models are kept in RUNS, so the same command
+resumes. Times are CPU seconds, which other work on the machine disturbs less than wall time.
 """
 
 import argparse
 import statistics
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import DATA
 from synapse.learning.checkpoints import read_manifest
-from synapse.symbol.ablation import BETAS, VARIANTS, ablate_symbol
+from synapse.symbol.ablation import ablate_symbol, choose_variants
 from synapse.symbol.data.batches import Batches
 from synapse.symbol.data.datasets import Dataset
 from synapse.symbol.data.pairs import Pairs
-from synapse.symbol.recipes import Recipe, load_recipe
-from synapse.symbol.retriever import KIND
+from synapse.symbol.recall import Ranks
+from synapse.symbol.recipes import PRESETS, Recipe, load_recipe
+from synapse.symbol.retriever import KIND, Retriever
 from synapse.symbol.tables import recall_table
-from synapse.symbol.train import batch_loss, optimiser_for, untrained
+from synapse.symbol.train import batch_loss, optimiser_for, train_symbol, untrained
 
 GLOVE = DATA / "flickr8k/glove.6B.50d.captions.txt.gz"
+PAPER_VARIANTS = ["beta-0", "beta-1", "instance-only"]  # each of the others takes two hours
 
 
 def step_seconds(train: Pairs, recipe: Recipe, steps: int) -> tuple[float, float]:
@@ -48,47 +51,47 @@ def step_seconds(train: Pairs, recipe: Recipe, steps: int) -> tuple[float, float
     return full, alone
 
 
-def time_to_recall(runs: Path) -> str:
-    paper, ours = (
-        read_manifest(runs / name / "full", KIND)["history"] for name in ("paper", "recommended")
-    )
-    best = max(paper, key=lambda epoch: epoch["dev_mean_recall"])
-    reached = next((e for e in ours if e["dev_mean_recall"] >= best["dev_mean_recall"]), None)
-    outcome = "never reaches it"
-    if reached:
-        ratio = best["cpu_seconds"] / reached["cpu_seconds"]
-        outcome = f"reaches it after {reached['cpu_seconds']:.0f} s, {ratio:.1f}x sooner"
-    return (
-        f"The paper's recipe has its best dev recall, {best['dev_mean_recall']:.1f}, after "
-        f"{best['cpu_seconds']:.0f} s of training. The recommended one {outcome}."
-    )
+def shuffled(pairs: Pairs) -> Pairs:
+    """Each image's captions with another picture."""
+    return replace(pairs, rows=np.random.default_rng(0).permutation(pairs.rows))
+
+
+def report(dataset: Dataset, folder: Path, recipe: Recipe, zero_shot: Ranks, steps: int) -> None:
+    train, dev, test = (dataset.load(split, recipe) for split in ("train", "dev", "test"))
+    variants = choose_variants(PAPER_VARIANTS if recipe.encoders == "paper" else [], recipe)
+    rows = dict(ablate_symbol(train, dev, test, folder, recipe, variants))
+    print(f"\n{folder.name} recipe, test split, changes from the full model\n{recall_table(rows)}")
+
+    full = Retriever.load(folder / "full")
+    ranks = {"full": full.rank(test), "test shuffled": full.rank(shuffled(test))}
+    if recipe.is_pretrained:
+        control = train_symbol(shuffled(train), dev, folder / "shuffled", recipe)
+        ranks["trained shuffled"] = control.rank(test)
+    rows = {"zero-shot": zero_shot.summary()} | {k: v.beside(zero_shot) for k, v in ranks.items()}
+    print(f"\nChanges from zero-shot\n{recall_table(rows)}")
+
+    manifest = read_manifest(folder / "full", KIND)
+    seconds = manifest["history"][-1]["cpu_seconds"]
+    print(f"Dev recall {manifest['dev_mean_recall']:.1f}, after {seconds:.0f} s of training.")
+    if not recipe.is_pretrained:  # where the branch is all that is trained
+        both = (f"{1000 * step:.0f} ms" for step in step_seconds(train, recipe, steps))
+        print("A step takes {}, or {} without the consensus branch.".format(*both), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", type=Path)
-    parser.add_argument("--paper", nargs="*", default=[], metavar="NAME=VALUE")
+    parser.add_argument("--recipes", nargs="+", choices=PRESETS, default=["pretrained"])
+    parser.add_argument("--set", nargs="*", default=[], metavar="NAME=VALUE")
     parser.add_argument("--steps", type=int, default=20, help="timed for each model")
     arguments = parser.parse_args()
-    changes = dict(change.split("=") for change in arguments.paper)
-    recipes = {
-        "recommended": load_recipe("recommended"),
-        "paper": load_recipe("paper", word_vectors=GLOVE, **changes),
-    }
-    dataset, backbone = Dataset(DATA / "flickr8k"), recipes["paper"].backbone
-    train, dev, test = (dataset.load(split, backbone) for split in ("train", "dev", "test"))
-    variants = {"recommended": VARIANTS, "paper": [*BETAS, "instance-only"]}
-    for name, recipe in recipes.items():
-        rows = ablate_symbol(train, dev, test, arguments.runs / name, recipe, variants[name])
-        print(f"\n{name} recipe, test split\n{recall_table(dict(rows))}", flush=True)
-    print(f"\n{time_to_recall(arguments.runs)}")
-    recipes["paper"] = load_recipe("paper", word_vectors=GLOVE)  # steps are timed at full size
-    for name, recipe in recipes.items():
-        full, alone = step_seconds(train, recipe, arguments.steps)
-        print(
-            f"A step of the {name} recipe takes {1000 * full:.0f} ms, or {1000 * alone:.0f} ms "
-            f"without the consensus branch, which costs {1 - alone / full:.1%} of it."
-        )
+    changes = dict(change.split("=") for change in arguments.set)
+    dataset = Dataset(DATA / "flickr8k")
+    untouched = Retriever.zero_shot(load_recipe("pretrained").backbone)
+    zero_shot = untouched.rank(dataset.load("test", untouched.recipe))
+    for name in arguments.recipes:
+        recipe = load_recipe(name, word_vectors=GLOVE if name == "paper" else None, **changes)
+        report(dataset, arguments.runs / name, recipe, zero_shot, arguments.steps)
 
 
 if __name__ == "__main__":

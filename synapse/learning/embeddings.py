@@ -94,6 +94,14 @@ def image_tower(name: str, dtype: str = "auto") -> Embed:
     return embed
 
 
+def has_both_towers(name: str) -> bool:
+    """Whether the model embeds pictures and texts in one space. Its weights are not loaded."""
+    if _is_open_clip(name):
+        return True
+    config = load_pretrained(transformers.AutoConfig, name)
+    return {"text_config", "vision_config"} <= set(config.sub_configs)
+
+
 def _is_open_clip(name: str) -> bool:
     return name.startswith((OPEN_CLIP, *_OPEN_CLIP_SOURCES))
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from synapse.errors import InputError
 from synapse.evaluation.statistics.bootstrap import bootstrap_mean, bootstrap_means
-from synapse.evaluation.statistics.intervals import Estimate
 
 Protocol = Literal["all", "1k", "5k"]
 CUTOFFS = (1, 5, 10)
@@ -56,9 +55,10 @@ class Ranks:
         """The mean of the six recalls, from 0 to 100."""
         return float(self._shares(self._hits()).mean())
 
-    def gain_over(self, other: "Ranks") -> Estimate:
-        """The difference in mean recall on the same queries, with its paired interval."""
-        return bootstrap_mean(self._shares(self._hits() - other._hits()), self.group)
+    def beside(self, other: "Ranks") -> dict[str, Any]:
+        """`summary`, and the change in mean recall from `other`, with its paired interval."""
+        gain, *interval = bootstrap_mean(self._shares(self._hits() - other._hits()), self.group)
+        return {**self.summary(), "change": gain, "change_interval": interval}
 
     def summary(self) -> dict[str, Any]:
         """The recalls and their 95% intervals, which resample images with their captions."""

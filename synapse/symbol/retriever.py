@@ -17,6 +17,8 @@ from synapse.learning.checkpoints import fingerprint, load_checkpoint
 from synapse.learning.training import arrays_of
 from synapse.records import Exemplar
 from synapse.symbol.data.pairs import Pairs, spread
+from synapse.symbol.data.pretrained import ImageTextModel
+from synapse.symbol.data.sources import model_stamp
 from synapse.symbol.data.tokens import FrozenText, Tokenised, Tokens, WordList
 from synapse.symbol.network.model import Embedding, Sizes, Symbol
 from synapse.symbol.recall import Protocol, Ranks
@@ -27,6 +29,8 @@ from synapse_ingest.captions.cooccurrence import find_mentions
 KIND = "SYMBOL model"
 BATCH = 256
 _HUB_NEIGHBOURS = 16
+
+Tokenizer = WordList | FrozenText | ImageTextModel
 
 
 class Memory(NamedTuple):
@@ -80,7 +84,7 @@ class Retriever:
     """The network with its tokenizer, its concepts and its memory of training samples."""
 
     model: Symbol
-    tokenizer: WordList | FrozenText
+    tokenizer: Tokenizer
     concepts: list[str]
     memory: Memory | None = None
     version: str = ""  # changes with the weights or settings on disk
@@ -92,15 +96,29 @@ class Retriever:
         device = "cuda" if torch.cuda.is_available() else "cpu"
         tensors = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
         try:
-            recipe = Recipe(**config["recipe"])
+            recipe = Recipe(**config.get("kept", config["recipe"]))
             memory = Memory(*(tensors.pop(f"memory.{name}") for name in Memory._fields))
             model = Symbol(recipe, Sizes(*config["sizes"])).to(device).eval()
             model.load_state_dict(tensors)
             known, concepts = config["words"], config["concepts"]
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise StoreError(f"The model in {folder} is damaged. Train it again.") from error
-        tokenizer = WordList(known) if known else FrozenText(recipe.text_model)
+        tokenizer = WordList(known) if known else frozen_tokenizer(recipe)
         return cls(model, tokenizer, concepts, memory, fingerprint(config))
+
+    @classmethod
+    def zero_shot(cls, backbone: str) -> Self:
+        """An image-text model as it comes: the score is the cosine of its own vectors."""
+        recipe = Recipe.model_construct(backbone=backbone, encoders="pretrained", consensus=False)
+        size = (towers := ImageTextModel(backbone)).size()
+        nothing = torch.zeros(1, size)
+        memory = Memory(nothing, nothing, torch.zeros(1, 0).bool(), torch.zeros(0).long())
+        model = Symbol(recipe, Sizes(size, size, 0, 0)).eval()
+        return cls(model, towers, [], memory, fingerprint(model_stamp(backbone)))
+
+    def baseline(self) -> Self | None:
+        """The zero-shot model that this one started from, if it started from one."""
+        return self.zero_shot(self.recipe.backbone) if self.recipe.is_pretrained else None
 
     def checkpoint(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The config and arrays that `load` reads."""
@@ -216,6 +234,12 @@ class Retriever:
         return Vectors(
             *(torch.cat(part).float().cpu().numpy() for part in zip(*parts, strict=True))
         )
+
+
+def frozen_tokenizer(recipe: Recipe) -> FrozenText | ImageTextModel:
+    if recipe.is_pretrained:
+        return ImageTextModel(recipe.backbone)
+    return FrozenText(recipe.text_model)
 
 
 def _batches(task: str, rows: np.ndarray, size: int) -> Iterable[np.ndarray]:

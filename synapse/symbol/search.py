@@ -15,7 +15,7 @@ from synapse.keywords.text import words
 from synapse.learning.checkpoints import fingerprint
 from synapse.records import Exemplar
 from synapse.settings import Settings
-from synapse.symbol.data.pairs import Pairs
+from synapse.symbol.data.pairs import Pairs, say_lost
 from synapse.symbol.data.sources import cache_folder
 from synapse.symbol.retriever import Retriever, Vectors, as_scores
 from synapse.trials import Trial
@@ -27,7 +27,7 @@ class Match(TypedDict):
     score: float
     image: str
     file: str | None  # None for precomputed features
-    caption: str  # the one found, or else the image's first
+    caption: str  # the one found, or else the image's first, if it has any
     concepts: list[str]  # those nearest to both the query and the match
 
 
@@ -45,18 +45,13 @@ class Gallery:
         """The images that `text` describes best."""
         if not words(text):
             raise InputError("The query has no words. Describe the image that you want.")
-        query = self._embed_texts([text])
-        hits = self._lookup("images", self._image_entries, query, count)
-        names = [hit["stimulus"] or "" for hit in hits]
-        found, vectors = self._embed_images(self._pairs.keeping(set(names)))
-        vector = dict(zip(found.names, vectors.fused, strict=True))
-        return [
-            self._match(hit, name, self._caption_of[name], query.fused[0], vector[name])
-            for hit, name in zip(hits, names, strict=True)
-        ]
+        return self._images_near(self._embed_texts([text]), count)
 
-    def captions_for(self, image: Path | str, count: int = 10) -> list[Match]:
-        """The distinct captions that best describe a picture file, or an image of the data set."""
+    def matches_for(self, image: Path | str, count: int = 10) -> list[Match]:
+        """The distinct captions that best describe a picture file, or an image of the data set.
+
+        Where there are no captions, the pictures that are most like it.
+        """
         if Path(image).is_file():
             pairs = Pairs.of_images([str(image)], files=[Path(image)])
         elif str(image) in self._image_of:
@@ -67,11 +62,23 @@ class Gallery:
                 f"{self._pairs.names[0]}. Check its path."
             )
         _, query = self._embed_images(pairs)
+        if not self._pairs.captions:
+            return self._images_near(query, count)
         hits = self._lookup("captions", self._caption_entries, query, count)
         vectors = self._embed_texts([hit["caption"] for hit in hits]).fused
         return [
             self._match(hit, hit["stimulus"] or "", hit["caption"], query.fused[0], vector)
             for hit, vector in zip(hits, vectors, strict=True)
+        ]
+
+    def _images_near(self, query: Vectors, count: int) -> list[Match]:
+        hits = self._lookup("images", self._image_entries, query, count)
+        names = [hit["stimulus"] or "" for hit in hits]
+        found, vectors = self._embed_images(self._pairs.keeping(set(names)))
+        vector = dict(zip(found.names, vectors.fused, strict=True))
+        return [
+            self._match(hit, name, self._caption_of.get(name, ""), query.fused[0], vector[name])
+            for hit, name in zip(hits, names, strict=True)
         ]
 
     def _lookup(
@@ -90,6 +97,7 @@ class Gallery:
 
     def _image_entries(self) -> list[Trial]:
         pairs, vectors = self._embed_images(self._pairs)
+        say_lost(self._pairs, pairs, "images")
         return _entries(pairs.names, pairs.names, vectors)
 
     def _caption_entries(self) -> list[Trial]:
@@ -98,7 +106,7 @@ class Gallery:
         return _entries(self._pairs.caption_names, shortened, self._embed_texts(captions))
 
     def _embed_images(self, pairs: Pairs) -> tuple[Pairs, Vectors]:
-        pairs = pairs.extracted(self._retriever.recipe.backbone)
+        pairs = pairs.extracted(self._retriever.recipe)
         return pairs, self._retriever.embed_images(pairs)
 
     def _embed_texts(self, texts: list[str]) -> Vectors:
@@ -110,6 +118,8 @@ class Gallery:
 
         Attention over the concepts would mislead: training lets it drift from their meanings.
         """
+        if not self._retriever.concepts:
+            return np.empty((0, self._retriever.model.sizes.image_features))
         vectors = self._embed_texts(self._retriever.concepts).fused
         return np.asarray(vectors - vectors.mean(axis=0))
 

@@ -35,7 +35,8 @@ def write_sheet(
         picture = open_image(Path(match["file"])) if match["file"] else None
         blank = Image.new("RGB", (_SIDE, _SIDE), "gainsboro")
         sheet.paste(ImageOps.pad(picture or blank, blank.size, color="gainsboro"), (left, top))
-        caption = _lines(f"{at + 1}. ({match['score']:.2f}) {match['caption']}", 35, 3)
+        label = match["caption"] or match["image"]
+        caption = _lines(f"{at + 1}. ({match['score']:.2f}) {label}", 35, 3)
         below = draw.textbbox((left, top + _SIDE + 6), caption, font)[3] + 6
         draw.text((left, top + _SIDE + 6), caption, "black", font)
         draw.text((left, below), _lines(", ".join(match["concepts"]), 35, 2), "#1d5fa8", font)

@@ -9,7 +9,7 @@ _NAME = 20
 
 
 def recall_table(rows: Mapping[str, Mapping[str, Any]]) -> str:
-    """A line for each named summary of `Ranks`, with its change from the first if it has one."""
+    """A line for each named summary of `Ranks`, with its paired change if it has one."""
     columns = [f"{direction}_r{cutoff}" for direction in DIRECTIONS for cutoff in CUTOFFS]
     lines = [
         " " * _NAME + "".join(direction.replace("_", " ").rjust(18) for direction in DIRECTIONS),
@@ -33,7 +33,8 @@ def match_list(matches: Sequence[Mapping[str, Any]]) -> str:
     lines = []
     for rank, match in enumerate(matches, 1):
         lines.append(f"{rank:>3}. {match['score']:.3f}  {match['file'] or match['image']}")
-        lines.append(f"     {match['caption']}")
+        if match["caption"]:
+            lines.append(f"     {match['caption']}")
         if match["concepts"]:
             lines.append(f"     concepts: {', '.join(match['concepts'])}")
     return "\n".join(lines)

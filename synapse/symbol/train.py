@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,13 @@ from synapse.symbol.data.batches import Batch, Batches
 from synapse.symbol.data.concepts import build_graph
 from synapse.symbol.data.pairs import Pairs, spread
 from synapse.symbol.data.sources import file_stamps
-from synapse.symbol.data.tokens import FrozenText, WordList, read_word_vectors
+from synapse.symbol.data.tokens import WordList, read_word_vectors
 from synapse.symbol.network.consensus_branch import normalise_adjacency
-from synapse.symbol.network.encoders import RecurrentText, TokenHead
+from synapse.symbol.network.encoders import Adapter, RecurrentText, TokenHead
 from synapse.symbol.network.losses import total_loss
 from synapse.symbol.network.model import Sizes, Symbol
 from synapse.symbol.recipes import Recipe
-from synapse.symbol.retriever import KIND, Retriever
+from synapse.symbol.retriever import KIND, Retriever, Tokenizer, frozen_tokenizer
 from synapse_common.messages import warn
 
 _CLIP = 2.0
@@ -52,10 +53,20 @@ def train_symbol(train: Pairs, dev: Pairs, folder: Path, recipe: Recipe) -> Retr
         lambda: retriever.remembering(train, texts).rank(dev, dev_texts).mean_recall(),
     )
     batches = Batches(train, texts, by_image=recipe.batch_of == "images")
-    score = run.fit(module, batches, TensorDataset(torch.zeros(1)), clip=_CLIP)
+    if any(True for _ in module.parameters()):
+        score = run.fit(module, batches, TensorDataset(torch.zeros(1)), clip=_CLIP)
+    else:
+        score = module.dev_recall()
     retriever = retriever.remembering(train, texts)
+    report: dict[str, Any] = {"dev_mean_recall": score, "history": module.history}
+    if baseline := retriever.baseline():
+        report["zero_shot_dev_mean_recall"] = start = baseline.rank(dev).mean_recall()
+        if score <= start:
+            run.say("No epoch did better on the dev split than zero-shot, so zero-shot is kept.")
+            retriever = replace(baseline, version="")
+            report |= {"dev_mean_recall": start, "kept": baseline.recipe.model_dump(mode="json")}
     config, arrays = retriever.checkpoint()
-    run.save({"dev_mean_recall": score, "history": module.history, **config}, arrays)
+    run.save(report | config, arrays)
     return Retriever.load(folder) if run.is_main else retriever
 
 
@@ -67,15 +78,25 @@ def untrained(train: Pairs, recipe: Recipe) -> Retriever:
     features = len(next(iter(vectors.values()))) if vectors else _WORD_FEATURES
     regions = train.tensor(spread(len(train.names), _SAMPLE)).flatten(0, 1)
     model = Symbol(recipe, Sizes(regions.shape[1], features, len(known), len(concepts)))
-    deviation = regions.std(0)
-    model.feature_mean = regions.mean(0)
-    # A feature that is nearly constant in the sample must not be blown up.
-    model.feature_scale = 1 / deviation.clamp(min=0.1 * float(deviation.mean()) or 1)
+    if not recipe.is_pretrained:
+        deviation = regions.std(0)
+        model.feature_mean = regions.mean(0)
+        # A feature that is nearly constant in the sample must not be blown up.
+        model.feature_scale = 1 / deviation.clamp(min=0.1 * float(deviation.mean()) or 1)
+    elif regions.shape[1] != features:
+        raise InputError(
+            f"These features have size {regions.shape[1]}, and the vectors of {recipe.backbone} "
+            f"have size {features}. Use --recipe frozen."
+        )
     if isinstance(model.text_encoder, RecurrentText):
         _fill(model.text_encoder.embed.weight.data, known, vectors)
     if isinstance(model.text_encoder, TokenHead):
         states = tokenizer(train.captions).batch(spread(len(train.captions), _SAMPLE)).values
         model.text_encoder.scale = 1 / states.float().std()
+    if isinstance(model.text_encoder, Adapter) and isinstance(model.image_encoder, Adapter):
+        captions = [train.captions[at] for at in spread(len(train.captions), _SAMPLE)]
+        model.text_encoder.mean = torch.from_numpy(tokenizer(captions).values).float().mean(0)
+        model.image_encoder.mean = torch.nn.functional.normalize(regions).mean(0)
     if model.branch:
         _fill(model.branch.word_vectors.normal_(std=features**-0.5), concepts, vectors)
         if recipe.graph != "none":
@@ -100,12 +121,12 @@ def optimiser_for(model: Symbol) -> torch.optim.Optimizer:
 
 def _words(
     captions: list[str], concepts: list[str], recipe: Recipe
-) -> tuple[WordList | FrozenText, list[str], dict[str, np.ndarray]]:
+) -> tuple[Tokenizer, list[str], dict[str, np.ndarray]]:
     """The tokenizer, the words that it numbers, and vectors for those and for the concepts."""
-    if recipe.encoders == "frozen":
+    if recipe.encoders != "paper":
         if recipe.word_vectors:
             raise InputError("Word vectors serve only the paper's encoders. Add --recipe paper.")
-        frozen = FrozenText(recipe.text_model)
+        frozen = frozen_tokenizer(recipe)
         tokens = frozen(concepts, cache=True)
         means = np.stack([tokens.batch([at]).values.float().mean(0) for at in range(len(concepts))])
         return frozen, [], dict(zip(concepts, means - means.mean(axis=0), strict=True))
@@ -125,7 +146,7 @@ def _fill(table: Tensor, names: list[str], vectors: dict[str, np.ndarray]) -> No
 class _Module(lightning.LightningModule):
     def __init__(self, model: Symbol, dev_recall: Callable[[], float]) -> None:
         super().__init__()
-        self.model, self._dev_recall = model, dev_recall
+        self.model, self.dev_recall = model, dev_recall
         self.history: list[dict[str, float]] = []  # CPU seconds add up, and leave validation out
 
     def on_train_epoch_start(self) -> None:
@@ -139,7 +160,7 @@ class _Module(lightning.LightningModule):
         earlier = self.history[-1]["cpu_seconds"] if self.history else 0
         seconds = earlier + time.process_time() - self._began
         with torch.autocast(self.device.type, enabled=False):
-            recall = self._dev_recall()
+            recall = self.dev_recall()
         self.history.append({"cpu_seconds": seconds, "dev_mean_recall": recall})
         self.log(SCORE, recall, batch_size=1)
 

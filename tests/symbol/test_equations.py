@@ -71,10 +71,12 @@ def test_projection_fusion_and_loss(model):
     assert_close(loss, summed / 4)
 
 
-def test_the_contrastive_loss_is_cross_entropy_both_ways():
+@pytest.mark.parametrize("temperature", [0.1, 0.001])
+def test_the_contrastive_loss_is_cross_entropy_both_ways(temperature):
     scores, owner = torch.rand(5, 5), torch.arange(5)
-    expected = sum(torch.nn.functional.cross_entropy(s / 0.1, owner) for s in (scores, scores.T))
-    assert_close(contrastive_loss(scores, owner, torch.eye(5).bool(), 0.1), expected)
+    logits = scores / temperature
+    expected = sum(torch.nn.functional.cross_entropy(way, owner) for way in (logits, logits.T))
+    assert_close(contrastive_loss(scores, owner, torch.eye(5).bool(), temperature), expected)
 
 
 @given(st.lists(st.integers(1, 6), min_size=2, max_size=20), st.integers(0, 99))

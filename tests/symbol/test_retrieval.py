@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from synapse.symbol.ablation import VARIANTS
+from synapse.symbol.ablation import choose_variants
 from synapse.symbol.data.datasets import Dataset
+from synapse.symbol.recipes import load_recipe
 from synapse.symbol.retriever import Retriever
 
 TINY = ["--recipe", "paper", "--epochs", 1, "--set", "width=16", "--set", "graph_hidden=8"]
@@ -101,8 +102,9 @@ def test_search_over_qdrant_ranks_as_evaluation_does(cli, model_folder, planted,
 def test_one_command_runs_every_ablation_with_intervals(cli, planted, tmp_path):
     arguments = ["symbol", "ablate", planted, "-o", "runs", *TINY, "--set", "learning_rate=0.01"]
     rows = json.loads(cli(*arguments, "--json").out)
-    assert list(rows) == ["full", *VARIANTS]
-    for name in VARIANTS:
+    variants = choose_variants([], load_recipe("paper"))
+    assert list(rows) == ["full", *variants]
+    for name in variants:
         low, high = rows[name]["change_interval"]
         change = rows[name]["mean_recall"] - rows["full"]["mean_recall"]
         assert low <= rows[name]["change"] == pytest.approx(change) and change <= high
@@ -116,7 +118,7 @@ def test_one_command_runs_every_ablation_with_intervals(cli, planted, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("train DATA -o out --recipe best", "Choose recommended or paper"),
+        ("train DATA -o out --recipe best", "Choose from recommended, pretrained"),
         ("train DATA -o out --set beta=2", "Setting beta"),
         ("train DATA -o out --set colour=red", "colour"),
         ("train DATA -o out --set width", "NAME=VALUE"),
@@ -125,11 +127,20 @@ def test_one_command_runs_every_ablation_with_intervals(cli, planted, tmp_path):
         ("evaluate DATA DATA", "holds no trained"),
         ("evaluate MODEL DATA --split other", "only in: train, dev, test"),
         ("evaluate MODEL DATA --protocol 5K", "needs 5,000 images"),
+        ("evaluate DATA", "features, not pictures"),
+        ("evaluate MODEL", "Name the DATA"),
+        ("evaluate MODEL DATA test", "too many"),
+        ("evaluate MODEL DATA --backbone other", "its own backbone"),
+        ("search DATA dog", "features, not pictures"),
+        ("search DATA MODEL dog", "model first"),
+        ("search MODEL", "Name the DATA"),
+        ("search nowhere dog", "does not exist"),
         ("search MODEL DATA", "either words"),
         ("search MODEL DATA ...", "no words"),
         ("search MODEL DATA --image nowhere.jpg", "neither a file"),
         ("search MODEL DATA dog --sheet sheet.txt", ".png or .jpg"),
         ("ablate DATA -o out --variant no-idea", "no variant 'no-idea'"),
+        ("ablate DATA -o out --variant with-adapters", "no variant 'with-adapters'"),
     ],
 )
 def test_mistakes_get_one_line(cli, model_folder, planted, arguments, message):

@@ -8,9 +8,10 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from synapse.errors import InputError
-from synapse.symbol.data.pairs import Pairs
+from synapse.symbol.data.pairs import Pairs, say_lost
 from synapse.symbol.data.precomp import read_precomp
 from synapse.symbol.data.sources import holds_trials, unpacked
+from synapse.symbol.recipes import Recipe
 from synapse_common.messages import say
 from synapse_ingest.captions.corpus import describe_skips, files_under, read_corpus
 from synapse_ingest.captions.formats import IMAGE_SUFFIXES, split_named
@@ -35,6 +36,7 @@ class Dataset:
             self._splits = read_precomp(source, skipped) or _read_images(source, images, skipped)
         _say(describe_skips(skipped))
         self.searched = "all" if "all" in self._splits else list(self._splits)[-1]
+        self.has_pictures = any(pairs.files for pairs in self._splits.values())
 
     def pairs(self, split: str) -> Pairs:
         """``train``, ``dev``, ``test`` or ``all``, with no features extracted yet."""
@@ -47,19 +49,18 @@ class Dataset:
             )
         return pairs
 
-    def load(self, split: str, backbone: str) -> Pairs:
+    def load(self, split: str, recipe: Recipe) -> Pairs:
         """A split with its features."""
         pairs = self.pairs(split)
-        loaded = pairs.extracted(backbone)
-        if lost := sorted(set(pairs.names) - set(loaded.names)):
-            _say(f"Skipped unreadable {split} images: {len(lost):,}, such as {lost[0]}.")
+        loaded = pairs.extracted(recipe)
+        say_lost(pairs, loaded, f"{split} images")
         return loaded
 
-    def for_training(self, backbone: str, dev: Path | None = None) -> tuple[Pairs, Pairs]:
+    def for_training(self, recipe: Recipe, dev: Path | None = None) -> tuple[Pairs, Pairs]:
         """The train and dev splits, or else all of these trials and all of the `dev` trials."""
         if dev is None:
-            validation = self.load("dev", backbone)  # the smaller, so that a fault shows early
-            return self.load("train", backbone), validation
+            validation = self.load("dev", recipe)  # the smaller, so that a fault shows early
+            return self.load("train", recipe), validation
         if not (self.is_trials and holds_trials(dev)):
             raise InputError("--dev is for trials files. Give other data a dev split of its own.")
         return self.pairs("all"), Dataset(dev).pairs("all")

@@ -1,35 +1,48 @@
 """Region features from a Hugging Face vision backbone, cached image by image."""
 
-import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
 from synapse.errors import InputError
 from synapse.learning.checkpoints import fingerprint
-from synapse.symbol.data.sources import cache_entry, cache_folder, model_stamp
-from synapse_common.progress import progress
+from synapse.symbol.data.cache import Extract, cached
+from synapse.symbol.data.sources import cache_folder, model_stamp
 
 GRID = 4  # an image is one region for the whole, and GRID x GRID for its parts
 SIDE = 224
-_BATCH = 16
+_BATCH = 8
 
 
 def open_image(path: Path) -> Image.Image | None:
     """The upright picture, or None if the file is not one."""
+    from synapse.learning.embeddings import picture_at
+
     try:
-        with Image.open(path) as image:
-            return ImageOps.exif_transpose(image).convert("RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        picture: Image.Image = picture_at(path)
+    except InputError:
         return None
+    return picture
+
+
+def of_readable(extract: Callable[[list[Image.Image]], np.ndarray]) -> Extract[Path]:
+    """`extract` for files, which gives None for each that is not a picture."""
+
+    def of_files(files: list[Path]) -> list[np.ndarray | None]:
+        opened = [open_image(file) for file in files]
+        pictures = [picture for picture in opened if picture]
+        rows = iter(extract(pictures) if pictures else ())
+        return [next(rows) if picture else None for picture in opened]
+
+    return of_files
 
 
 class RegionExtractor:
@@ -42,37 +55,13 @@ class RegionExtractor:
 
     def read(self, files: Sequence[Path]) -> list[np.ndarray | None]:
         """For each file its (regions, features) in float16, or None where it is unreadable."""
-        found: list[np.ndarray | None] = []
-        with progress("Extracting regions", total=len(files), unit=" images") as bar:
-            for start in range(0, len(files), _BATCH):
-                entries = {file: self._entry(file) for file in files[start : start + _BATCH]}
-                self._fill({e: file for file, e in entries.items() if e and not e.exists()})
-                for entry in map(entries.get, files[start : start + _BATCH]):
-                    found.append(np.load(entry) if entry and entry.exists() else None)
-                    bar.update()
-        return found
-
-    def _entry(self, file: Path) -> Path | None:
-        try:
-            return self._folder / f"{hashlib.sha256(file.read_bytes()).hexdigest()}.npy"
-        except OSError:
-            return None
-
-    def _fill(self, files: dict[Path, Path]) -> None:
-        squares = {
-            entry: image.resize((SIDE, SIDE), Image.Resampling.BICUBIC)
-            for entry, file in files.items()
-            if (image := open_image(file))
-        }
-        if squares:
-            for entry, regions in zip(squares, self._extract([*squares.values()]), strict=True):
-                with cache_entry(entry) as scratch:
-                    np.save(scratch, regions)
+        return cached("Extracting regions", self._folder, files, of_readable(self._extract), _BATCH)
 
     @torch.inference_mode()
     def _extract(self, images: list[Image.Image]) -> np.ndarray:
         processor, model = self._backbone
-        batch = processor(images, do_resize=False, do_center_crop=False, return_tensors="pt")
+        squares = [image.resize((SIDE, SIDE), Image.Resampling.BICUBIC) for image in images]
+        batch = processor(squares, do_resize=False, do_center_crop=False, return_tensors="pt")
         try:
             output = model(batch.pixel_values.to(model.device), output_hidden_states=True)
         except (ValueError, RuntimeError, TypeError) as error:

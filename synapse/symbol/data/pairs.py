@@ -13,6 +13,8 @@ from torch import Tensor
 from synapse.errors import InputError
 from synapse.learning.checkpoints import fingerprint
 from synapse.symbol.data.sources import file_stamps
+from synapse.symbol.recipes import Recipe
+from synapse_common.messages import say
 
 _SAMPLED_IMAGES = 256
 
@@ -64,14 +66,16 @@ class Pairs:
             caption_names=[self.caption_names[at] for at in captions],
         )
 
-    def extracted(self, backbone: str) -> Self:
-        """With features, which come from `backbone` for image files. Unreadable ones drop out."""
+    def extracted(self, recipe: Recipe) -> Self:
+        """With features, which come from the backbone for pictures. Unreadable ones drop out."""
         if self.features is not None:
             return self
         from synapse.symbol.data.images import RegionExtractor
+        from synapse.symbol.data.pretrained import ImageTextModel
 
         files = [self.files[row] for row in self.rows]
-        found = RegionExtractor(backbone).read(files)
+        extractor = ImageTextModel if recipe.is_pretrained else RegionExtractor
+        found = extractor(recipe.backbone).read(files)
         readable = [at for at, regions in enumerate(found) if regions is not None]
         if not readable:
             raise InputError(f"No image can be read, {files[0]} for one. Check the files.")
@@ -105,6 +109,11 @@ class Pairs:
         else:
             images = fingerprint(self.features, self.rows)
         return fingerprint(self.names, self.captions, self.caption_names, images)
+
+
+def say_lost(pairs: Pairs, extracted: Pairs, what: str) -> None:
+    if lost := sorted(set(pairs.names) - set(extracted.names)):
+        say(f"Skipped unreadable {what}: {len(lost):,}, such as {lost[0]}.")
 
 
 def spread(count: int, most: int) -> np.ndarray:

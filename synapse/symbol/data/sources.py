@@ -16,6 +16,7 @@ from synapse_common.formats import format_of, suffix_of
 from synapse_common.limits import limited_lines
 from synapse_common.tables import open_bytes
 
+CAPTION_SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".json", ".jsonl", ".token"})
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".zip")
 
 
@@ -76,7 +77,7 @@ def _is_archive(path: Path) -> bool:
 
 def _may_hold_captions(path: Path) -> bool:
     visible = not path.name.lower().startswith((".", "readme", "license"))
-    return visible and (path.is_dir() or path.suffix in (".txt", ".csv", ".tsv", ".json", ".jsonl"))
+    return visible and (path.is_dir() or path.suffix in CAPTION_SUFFIXES)
 
 
 def _unpack(archive: Path, folder: Path) -> None:

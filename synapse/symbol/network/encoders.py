@@ -10,6 +10,7 @@ from torch.nn.utils import rnn
 from synapse.symbol.data.tokens import Tokens
 
 _REGIONS_KEPT = 3 / 8  # in training: it regularises, and saves time
+_PACE = 0.3  # of an adapter's learning, beside that of the consensus branch
 
 
 class AttentionPool(nn.Module):
@@ -114,6 +115,21 @@ class TokenHead(nn.Module):
 
         paths = [self.whole(mean(states)), mean(self.detectors(states))]
         return self.output(torch.cat(paths, dim=1))  # type: ignore[no-any-return]
+
+
+class Adapter(nn.Module):
+    """A pretrained vector (n, d) plus a linear correction, which starts at zero."""
+
+    mean: Tensor  # of the training vectors, which lie in a narrow cone
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.dropout = nn.Dropout(dropout)
+        self.weight = nn.Parameter(torch.zeros(width, width))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return vectors + _PACE * functional.linear(self.dropout(vectors - self.mean), self.weight)
 
 
 def _whole_path(features: int, hidden: int, dropout: float) -> nn.Module:

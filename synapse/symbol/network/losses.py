@@ -2,11 +2,13 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from synapse.symbol.network.model import Embedding
 from synapse.symbol.recipes import Recipe
 
 _TINY = 1e-12
+_NEVER = -1e9  # infinity would give NaN gradients in a batch of one image
 
 
 def triplet_loss(scores: Tensor, owner: Tensor, matches: Tensor, margin: float) -> Tensor:
@@ -23,11 +25,11 @@ def triplet_loss(scores: Tensor, owner: Tensor, matches: Tensor, margin: float) 
 
 def contrastive_loss(scores: Tensor, owner: Tensor, matches: Tensor, temperature: float) -> Tensor:
     """InfoNCE each way, shaped as `triplet_loss`. An image's other captions are no negatives."""
-    odds = ((scores.float() - 1) / temperature).exp()  # a cosine is at most 1, so none overflows
-    positive = odds.gather(0, owner[None])[0]
-    negatives = odds * ~matches
-    against = torch.stack([negatives.sum(1)[owner], negatives.sum(0)])
-    return (against / positive).log1p().sum(0).mean()
+    logits = scores.float() / temperature
+    positive = logits.gather(0, owner[None])[0]
+    negatives = logits.masked_fill(matches, _NEVER)
+    against = torch.stack([negatives.logsumexp(1)[owner], negatives.logsumexp(0)])
+    return functional.softplus(against - positive).sum(0).mean()
 
 
 def attention_divergence(text: Tensor, image: Tensor) -> Tensor:

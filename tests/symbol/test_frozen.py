@@ -1,14 +1,14 @@
 """A folder of pictures through the real DINOv2 and MiniLM, and SYMBOL as a source of exemplars."""
 
 import json
+import shutil
 from contextlib import closing
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from synapse.errors import InputError
 from synapse.exemplars import ExemplarIndex
@@ -23,23 +23,10 @@ pytestmark = pytest.mark.hub("sentence-transformers/all-MiniLM-L6-v2", "facebook
 SMALL = ["--set", "width=32", "--set", "hidden=64", "--set", "learning_rate=0.01"]
 
 
-def draw(folder):
-    folder.mkdir()
-    rows = ["image,caption,split", "broken.png,A red circle,train", "gone.png,A red square,train"]
-    (folder / "broken.png").write_bytes(b"not a picture")
-    places = {"train": 30, "dev": 50, "test": 70}
-    for colour, shape, split in product(("red", "blue", "green"), ("circle", "square"), places):
-        image, left = Image.new("RGB", (200, 160), "white"), places[split]
-        pen = ImageDraw.Draw(image)
-        (pen.ellipse if shape == "circle" else pen.rectangle)((left, 30, left + 100, 130), colour)
-        image.save(folder / f"{colour}-{shape}-{split}.png")
-        rows.append(f"{colour}-{shape}-{split}.png,A {colour} {shape},{split}")
-    (folder / "captions.csv").write_text("\n".join(rows))
-
-
-def test_a_folder_of_pictures_is_trained_on_scored_and_searched(cli, home):
-    draw(Path("shapes"))
-    trained = cli("symbol", "train", "shapes", "-o", "model", "--epochs", 30, *SMALL)
+def test_a_folder_of_pictures_is_trained_on_scored_and_searched(cli, home, shapes):
+    shutil.copytree(shapes, "shapes")
+    vision = "--backbone", "facebook/dinov2-small"  # which has no text tower, so heads are trained
+    trained = cli("symbol", "train", "shapes", "-o", "model", "--epochs", 30, *vision, *SMALL)
     assert "such as gone.png: 1" in trained.err
     assert "unreadable train images: 1, such as broken.png" in trained.err
     summary = json.loads(cli("symbol", "evaluate", "model", "shapes", "--json").out)
