@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -217,7 +217,7 @@ class Evaluator:
         summary: Summary = {
             "run": run.name,
             "conclusion": "",
-            **run.provenance,
+            **cast(Any, run.provenance),  # mypy fears keys that it does not declare
             "unknown_provenance": list(leaks.unknown_provenance(run)),
             "protocol": self.settings.protocol,
             "method": self.describe(run),

@@ -78,6 +78,9 @@ def score_retrieval(rows: Sequence[Row], seed: int) -> Columns:
     """
     if not any(row.ranking for row in rows):
         lists = {i: row.keywords for i, row in enumerate(rows) if row.keywords}
+        # A classifier's few words, with "photograph" first, rank no classes. Its labels are scored.
+        if len(set(map(frozenset, lists.values()))) == 1 and all(rows[i].label for i in lists):
+            return {}
         return _score_tops(rows, lists, [r.true_label for r in rows], meaning.concept_kept, seed)
     ranked = {i: r for i, row in enumerate(rows) if (r := row.ranking) and r.rank and r.size > 1}
     if not ranked:

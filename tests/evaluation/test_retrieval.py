@@ -148,3 +148,17 @@ def test_balanced_accuracy_and_confusion_are_scikit_learns(cli, save):
     matrix = [[summary["confusion"][a].get(b, 0) for b in classes] for a in classes]
     assert matrix == confusion_matrix(shown, said).tolist()
     assert "Confusion" in cli("evaluate", "run.jsonl").out
+
+
+def test_a_classifiers_words_are_not_taken_for_a_ranking():
+    classes = ["face", "house"] * 10
+    ranked = [
+        {"id": n, "keywords": [name, *{"face", "house"} - {name}], "true_label": name}
+        for n, name in enumerate(classes)
+    ]
+    assert evaluate(ranked).metrics["top1"] == 100
+    worded = [
+        r | {"keywords": ["photograph", *r["keywords"]], "label": r["true_label"]} for r in ranked
+    ]
+    metrics = evaluate(worded).metrics
+    assert (metrics["accuracy"], metrics.get("top1")) == (100, None)
