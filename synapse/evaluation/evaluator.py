@@ -217,7 +217,6 @@ class Evaluator:
         summary: Summary = {
             "run": run.name,
             "conclusion": "",
-            **cast(Any, run.provenance),  # mypy fears keys that it does not declare
             "unknown_provenance": list(leaks.unknown_provenance(run)),
             "protocol": self.settings.protocol,
             "method": self.describe(run),
@@ -236,6 +235,7 @@ class Evaluator:
             "by_subject": break_down(subjects, columns, run.design),
             "by_class": break_down(classes, columns, run.design, are_classes=True),
         }
+        summary.update(cast(Summary, run.provenance))
         summary["conclusion"] = conclude(summary)
         if self._judge and "fluency" in summary["metrics"]:
             ratings = {q: 1 + summary["metrics"][q] / 25 for q in FAMILIES["judge"]}
