@@ -98,7 +98,8 @@ class Gallery:
     def _image_entries(self) -> list[Trial]:
         pairs, vectors = self._embed_images(self._pairs)
         say_lost(self._pairs, pairs, "images")
-        return _entries(pairs.names, pairs.names, vectors)
+        # The index gives one hit for captions that are spelt alike, as names may be.
+        return _entries(pairs.names, [str(group) for group in pairs.groups[0]], vectors)
 
     def _caption_entries(self) -> list[Trial]:
         captions = self._pairs.captions

@@ -47,6 +47,7 @@ def photos(shapes):
     for file in shapes.glob("*-test.png"):
         shutil.copy(file, Path("photos", "été" if "red" in file.name else "", file.name))
     Path("photos/broken.jpg").write_bytes(b"")
+    Path("photos/phone.HEIC").write_bytes(b"")
     Path("photos/expenses.csv").write_text("day,cost\n1,2\n")
     return Path("photos")
 
@@ -113,7 +114,7 @@ def test_a_bare_folder_is_searched_as_it_changes(cli, photos, tiny, shapes):
         return json.loads(result.out), result.err
 
     found, messages = search("red", "circle", "--sheet", "sheet.png")
-    assert "unreadable images: 1, such as broken.jpg" in messages
+    assert "unreadable images: 2, such as broken.jpg" in messages
     assert len(found) == 6 and Image.open("sheet.png").height > 600
     own = embed_images([Path(match["file"]) for match in found], tiny)
     own = own @ embed_texts(["red circle"], tiny)[0]
@@ -126,6 +127,11 @@ def test_a_bare_folder_is_searched_as_it_changes(cli, photos, tiny, shapes):
     assert (found[0]["image"], len(found)) == ("BLUE circle test.PNG", 6)
     assert found[0]["score"] == pytest.approx(1, abs=1e-4)
 
+    for name in ("Blue circle test.png", "caf\udce9.png"):
+        shutil.copy(shapes / "red-circle-dev.png", photos / name)
+    assert len(search("red")[0]) == 8
+
+    assert "one picture" in cli("symbol", "search", photos / "broken.jpg", "dog", status=1).err
     Path("empty").mkdir()
     assert "no pictures" in cli("symbol", "search", "empty", "dog", status=1).err
 

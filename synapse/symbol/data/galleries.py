@@ -13,11 +13,17 @@ from synapse_common.messages import say
 from synapse_ingest.captions.corpus import files_under
 from synapse_ingest.captions.formats import IMAGE_SUFFIXES
 
+# Where Pillow cannot read a phone's formats, they are then counted as skipped.
+_PICTURES = IMAGE_SUFFIXES | {".avif", ".heic", ".heif"}
+
 
 def everything_in(path: Path, images: Path | None = None) -> Pairs:
     """The pictures in and below a folder or archive, with any captions, or else DATA's pairs."""
-    folder = path if _files(path, IMAGE_SUFFIXES) else unpacked(path)
-    pictures, has_captions = _files(folder, IMAGE_SUFFIXES), _files(folder, CAPTION_SUFFIXES)
+    if not path.exists() or path.suffix.lower() in _PICTURES:
+        problem = "is one picture" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}. Name the folder to search, and then the words.")
+    folder = path if _files(path, _PICTURES) else unpacked(path)
+    pictures, has_captions = _files(folder, _PICTURES), _files(folder, CAPTION_SUFFIXES)
     if not pictures:
         if folder.is_dir() and not has_captions:
             kinds = ", ".join(sorted(IMAGE_SUFFIXES))
@@ -32,13 +38,18 @@ def everything_in(path: Path, images: Path | None = None) -> Pairs:
     if known.features is not None:
         return known
     others = sorted(set(pictures) - set(known.files))
-    names = [*known.names, *(file.relative_to(folder).as_posix() for file in others)]
+    names = [*known.names, *(_name(file.relative_to(folder)) for file in others)]
     return replace(known, names=names, rows=np.arange(len(names)), files=[*known.files, *others])
 
 
 def _pairs_of(path: Path, images: Path | None) -> Pairs:
     dataset = Dataset(path, images)
     return dataset.pairs(dataset.searched)
+
+
+def _name(file: Path) -> str:
+    """A file's name need not be valid Unicode."""
+    return file.as_posix().encode(errors="backslashreplace").decode()
 
 
 def _files(folder: Path, suffixes: frozenset[str]) -> list[Path]:
