@@ -1,5 +1,5 @@
-// For Neo4j Browser: draw a trial's words and the edges of equation 2. A word that stands alone
-// is dropped, unless it is among the first m.
+// For Neo4j Browser: draw a trial's words and the edges of equation 2.
+// browser_marks.cypher colours them.
 //
 // :param words => ['leaf', 'ground', 'tree', 'green', 'piano'];
 // :param min_weight => 1.0;

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.resources import files
-from typing import Any
+from typing import Any, get_args
 
 from synapse.denoising.pruning import denoise
-from synapse.explain.explanation import Explanation
+from synapse.explain.explanation import Explanation, Status
 from synapse.pipeline import Pipeline
 from synapse.records import Record, claim_flows
 from synapse_graph.names import concept_name
@@ -39,9 +39,15 @@ def denoising_queries(pipeline: Pipeline, keywords: Sequence[str]) -> list[str]:
 def browser_steps(pipeline: Pipeline, explanation: Explanation) -> list[str]:
     """What to run in Browser, one after the other: it draws only a query that runs alone."""
     style = (files("synapse_cypher") / "synapse.grass").read_text(encoding="utf-8")
+    words = [word for word in explanation["words"] if word["concept"]]
+    marks = {s: [w["concept"] for w in words if w["status"] == s] for s in get_args(Status)}
+    record = explanation["record"]
+    marks["claim"] = [concept_name(claim["concept"])] if (claim := record.get("claim")) else []
+    marks["members"] = list(map(concept_name, record["claim_words"])) if claim_flows(record) else []
     parameters = _parameter_lines(
         {
-            "words": [word["concept"] for word in explanation["words"] if word["concept"]],
+            "words": [word["concept"] for word in words],
+            **marks,
             "min_weight": pipeline.settings.min_weight,
             "sources": pipeline.read_graph(lambda graph: graph.selected),
         }
@@ -49,9 +55,9 @@ def browser_steps(pipeline: Pipeline, explanation: Explanation) -> list[str]:
     return [
         " ".join([":style", *style.split()]),
         ":config autoComplete: false",  # or Browser adds the lighter edges among the words too
-        parameters,
-        _statement("browser_subgraph"),
-        *_claim_steps(pipeline, explanation["record"]),
+        f"{parameters}\n{_statement('browser_marks')}",
+        *([_statement("browser_subgraph")] if words else []),
+        *_claim_steps(pipeline, record),
     ]
 
 

@@ -157,7 +157,7 @@ def test_browser_is_given_the_paths_up_to_the_kind(empty_neo4j, cli, run):
         "\n\n"
     )
     paths = empty_neo4j(query, words=bird["claim_words"], kind="bird", sources=["wordnet"])
-    ends = {(path.start_node["name"], path.end_node["name"]) for (path,) in paths}
+    ends = {(word["name"], rest.end_node["name"]) for word, _, rest in paths}
     assert ends == {(word, "bird") for word in bird["claim_words"]}
 
 

@@ -14,6 +14,9 @@ from synapse.pipeline import Pipeline
 from synapse_graph.neo4j.local import LocalNeo4j, free_port, missing_tool
 from synapse_graph.queries import query_text
 
+MANUAL = (Path(__file__).parents[2] / "docs/neo4j.md").read_text(encoding="utf-8")
+FIVE = re.findall(r"(?s)```cypher\n(.*?)```", MANUAL)
+
 
 def paste(cypher, text):
     """Run a query with its `:param` lines, whose values the server evaluates, as for Browser."""
@@ -42,7 +45,7 @@ def test_cypher_printed_for_one_store_runs_on_another(sample, cli, request):
 
 def test_browser_draws_names_and_relations(empty_neo4j, neo4j_server, sample, cli, tab):
     def run(text):
-        frames = tab.get_by_test_id("frame").count()
+        frames = tab.get_by_test_id("frame").count()  # Browser keeps 15 at most
         tab.locator("#monaco-main-editor").click()
         tab.keyboard.insert_text(text.strip())
         tab.get_by_test_id("editor-Run").click()
@@ -64,15 +67,53 @@ def test_browser_draws_names_and_relations(empty_neo4j, neo4j_server, sample, cl
     tab.get_by_test_id("connect").click()
     tab.get_by_text("Connection credentials are").wait_for()
 
-    steps = cli("explain", "mushroom", "forest", "moss", "--min-weight", 2, "--browser").out
+    steps = cli(
+        "explain", "mushroom", "forest", "moss", "--min-weight", 2, "-m", 1, "--browser"
+    ).out
     *_, frame = map(run, steps.strip().split("\n\n"))
     assert drawn(frame, "node") == ["forest", "moss", "mushroom"]
     assert drawn(frame, "relationship") == ["AtLocation"]  # not the lighter one from moss
+    for word, fill in {"mushroom": "#FDECCB", "forest": "#DCEBF7", "moss": "#E3E7EB"}.items():
+        circle = frame.locator("g.node", has_text=word).locator("circle.b-outline")
+        expect(circle).to_have_attribute("fill", fill)
 
     run(":param word => 'piano';\n:param limit => 2;")
     frame = run(query_text("browser_neighbourhood"))
     assert drawn(frame, "node") == ["key", "music", "piano"]
     assert drawn(frame, "relationship") == ["PartOf", "UsedFor"]
+
+    assert drawn(run(FIVE[2]), "node") == ["dog", "grass", "park"]
+
+
+def test_the_manuals_five_queries_run_after_any_ingest(graph_engine, sample, load_wordnet, cli):
+    load_wordnet(["dog"])
+    cli("ingest", sample.EDGES)
+    with Pipeline() as pipeline:
+        places, *drawings, relations = (list(pipeline.query(query)) for query in FIVE)
+    assert (places, len(drawings), all(drawings)) == ([{"place": "park", "weight": 2}], 3, True)
+    assert {"relation": "UsedFor", "edges": 4} in relations
+
+
+def test_a_claims_words_flow_up_by_their_common_senses(empty_neo4j, sample, load_wordnet, cli):
+    load_wordnet(["cat", "dog"])
+    Path("own.csv").write_text("relation,start,end\nIsA,mog,mammal")
+    cli("ingest", "own.csv")
+    query = query_text("browser_claim")
+    rows = empty_neo4j(query, words=["cat", "mog"], kind="mammal", sources=["wordnet", "own"])
+    ways = {word["name"]: [node["name"] for node in rest.nodes] for word, _, rest in rows}
+    assert (ways["cat"][0], ways["cat"][-1], ways["mog"]) == ("cat.n.01", "mammal", ["mammal"])
+
+
+def test_marks_replace_the_last_trials_and_keep_no_concept_alive(empty_neo4j, sample, cli):
+    for words in ["dog", "park"], ["clock", "moss", "forest", "boat"]:
+        paste(empty_neo4j, cli("explain", *words, "-m", 1, "--browser").out.split("\n\n")[2])
+    marked = "MATCH (c:Concept) WHERE size(labels(c)) > 2 RETURN c.name, labels(c)"
+    assert {name: ({*all} - {"Concept", "Synapse"}).pop() for name, all in empty_neo4j(marked)} == {
+        **{"clock": "SynapseProtected", "boat": "SynapseDropped"},
+        **{"moss": "SynapseKept", "forest": "SynapseKept"},
+    }
+    cli("ingest", "--remove", "edges")
+    assert empty_neo4j("MATCH (c:Concept) RETURN c") == []
 
 
 @pytest.mark.parametrize("query", ["browser_subgraph", "browser_neighbourhood"])

@@ -127,6 +127,8 @@ def _print_cypher(pipeline: "Pipeline", explanation: "Explanation", drawing: boo
 
     if drawing:
         print("Run each block by itself in Neo4j Browser, as it draws only then.", file=sys.stderr)
+        if absent := [word["word"] for word in explanation["words"] if not word["concept"]]:
+            print(f"Not in the graph, so not drawn: {', '.join(absent)}.", file=sys.stderr)
         blocks = browser_steps(pipeline, explanation)
     else:
         blocks = denoising_queries(pipeline, explanation["record"].get("keywords", []))
