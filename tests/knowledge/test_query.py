@@ -95,14 +95,15 @@ def test_the_embedded_engines_own_statements_are_refused(pipeline, tmp_path):
     assert files_in(tmp_path) == before
 
 
-@pytest.mark.parametrize(
-    "edge", ["--", "-->", "-[:IsA]-", " <-[e {weight: 1.0}]- ", "-[:IsA|AtLocation]->"]
-)
-def test_a_join_that_the_embedded_engine_gets_wrong_is_refused(pipeline, edge):
-    with pytest.raises(InputError, match="one type and a direction"):
-        pipeline.query(f"MATCH (a){edge}(b)-[:IsA]->(c) RETURN a.name")
-    assert list(pipeline.query(f"MATCH (a){edge}(b) RETURN '(b)--(c)' AS text LIMIT 1 // ()--()"))
-    assert list(pipeline.query("MATCH (a)-[:`IsA`]->(b)<-[:IsA]-(c) RETURN count(*) AS paths"))
+@pytest.mark.parametrize("edges", ["[first]->()-[]", "[first:PartOf]->()-[:AtLocation]"])
+def test_a_plan_that_gives_wrong_rows_is_refused_with_the_way_round(pipeline, edges):
+    two_steps = (
+        f"MATCH (:Concept {{name: 'leaf'}})-{edges}->(end_) %s WHERE first.weight >= $least "
+        "RETURN end_.name AS name"
+    )
+    with pytest.raises(InputError, match=r"wrong rows.*WITH \* WHERE"):
+        pipeline.query(two_steps % "", least=2)
+    assert list(pipeline.query(two_steps % "WITH *", least=2)) == [{"name": "forest"}]
 
 
 def test_a_crash_of_the_engine_spares_the_caller(pipeline, monkeypatch):

@@ -23,13 +23,14 @@ from synapse_graph.store import ONLY_READS, RowStream
 
 _ROWS_PER_MESSAGE = 1_000
 _MODE = re.compile(r"(?i)\s*(EXPLAIN|PROFILE)\s|")
-_NOT_PATTERNS = re.compile(r"""(?s)'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|`[^`]*`|//[^\n]*|/\*.*?\*/""")
-_EDGE = re.compile(r"\)(<?)-(\[.*?\])?-(>?)(?=\()")
+_WRONG_ROWS = (
+    "The embedded engine gives wrong rows when it filters an edge and then follows another. "
+    "Test the edge after the whole pattern, as in: MATCH ... WITH * WHERE edge.weight >= 2"
+)
 
 
 def stream(path: Path, text: str, parameters: Mapping[str, Any]) -> RowStream:
     """As `GraphStore.stream`, on the database at `path`."""
-    _require_sound_joins(text)
     request = pickle.dumps((path, text, dict(parameters)))
     with subprocess.Popen(
         [sys.executable, "-P", __file__],
@@ -55,21 +56,6 @@ def stream(path: Path, text: str, parameters: Mapping[str, Any]) -> RowStream:
             engine.kill()
 
 
-def _require_sound_joins(text: str) -> None:
-    """Ladybug 0.22 loses rows and filters where it joins a scan of several tables or both ways."""
-    edges = _EDGE.findall("".join(_NOT_PATTERNS.sub("_", text).split()))
-    loose = (
-        "*" not in inside and (bool(left) == bool(right) or "|" in inside or ":" not in inside)
-        for left, inside, right in ((a, b.partition("{")[0], c) for a, b, c in edges)
-    )
-    if len(edges) > 1 and any(loose):
-        raise InputError(
-            "The embedded engine can give wrong rows for this query. Where there are several "
-            "edges, give each one type and a direction, as in -[:IsA]->, or write them as one, "
-            "as in -[*2..2]-. Neo4j has no such limit."
-        )
-
-
 def _batches(path: Path, text: str, parameters: dict[str, Any]) -> Iterator[list[Any]]:
     connection = ladybug.Connection(open_database(path, read_only=True))
     statement = ladybug.PreparedStatement(connection, text, parameters)  # takes one alone
@@ -80,10 +66,23 @@ def _batches(path: Path, text: str, parameters: dict[str, Any]) -> Iterator[list
     as_clauses = _MODE.sub("UNWIND [0] AS _first ", text, count=1)
     if not ladybug.PreparedStatement(connection, as_clauses, parameters).is_success():
         raise RuntimeError(ONLY_READS)
+    if _filters_between_edges(connection, text, parameters):
+        raise RuntimeError(_WRONG_ROWS)
     result: Any = connection.execute(statement, parameters)
     yield [result.get_column_names()]
     while rows := result.get_n(_ROWS_PER_MESSAGE):
         yield _plain(rows)
+
+
+def _filters_between_edges(connection: Any, text: str, parameters: dict[str, Any]) -> bool:
+    """Ladybug 0.22 loses and invents rows where a filter lies between two scans of edges."""
+    explain = ladybug.PreparedStatement(
+        connection, _MODE.sub("EXPLAIN ", text, count=1), parameters
+    )
+    [[drawing]] = connection.execute(explain, parameters).get_all()
+    steps = sorted(re.findall(r"([A-Z_]+)\[(\d+)\]", drawing), key=lambda step: int(step[1]))
+    plan = " ".join(name for name, _ in steps)
+    return bool(re.search("SCAN_REL_TABLE (FILTER )+SCAN_REL_TABLE", plan))
 
 
 def _plain(value: Any) -> Any:
@@ -103,7 +102,9 @@ def _plain(value: Any) -> Any:
 
 def _one_line(error: Exception) -> str:
     said = str(error).partition("\n")[0]  # the rest points at the place
-    if said == ONLY_READS or "read-only" in said:
+    if said in (ONLY_READS, _WRONG_ROWS):
+        return said
+    if "read-only" in said:
         return ONLY_READS
     if "multiple statements" in said:
         return "Give one statement at a time."
