@@ -27,6 +27,7 @@ PARTS = {
     "scoring": scoring.evaluation,
     "recordings": models.recordings,
     "vocabulary": models.vocabulary,
+    "symbol": models.picture_search,
 }
 
 
