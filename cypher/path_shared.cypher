@@ -5,8 +5,8 @@
 // :param limit => 60;
 // :param min_weight => 1.0;
 // :param loads => COLLECT { MATCH (s:SynapseSource) WHERE NOT s.name IN ['consensus', 'wordnet'] RETURN s.load };
-// Each word's edges are read by themselves: on a pattern of two edges of any type, Ladybug 0.22
-// loses rows and filters.
+// Each word's edges are read by themselves: where it filters an edge and then follows another,
+// Ladybug 0.22 gives wrong rows.
 UNWIND [$start, $finish] AS word
 MATCH (a:Concept {name: word})
 OPTIONAL MATCH (a)-[edge]-(between)

@@ -1,7 +1,5 @@
-// Starts a database. The macro gives it Neo4j's type(). kinds.cypher names the two types of
-// edge, so they must exist even without WordNet.
+// Starts a database. The macro gives it Neo4j's type().
+// Create no table that may stay empty: with one, Ladybug 0.22 loses rows of (a)--(b)--(c).
 CREATE NODE TABLE Concept(name STRING PRIMARY KEY);
-CREATE REL TABLE KindOf(FROM Concept TO Concept, relation STRING, weight DOUBLE, load INT32);
-CREATE REL TABLE KnownAs(FROM Concept TO Concept, relation STRING, weight DOUBLE, load INT32);
 CREATE MACRO type(edge) AS label(edge);
 COPY Concept FROM $file

@@ -8,11 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ladybug
 import numpy as np
 import pytest
 
 from support import wait_until
 from synapse import InputError, Pipeline, StoreError
+from synapse_graph.embedded.database import open_database
 
 PLACES = (
     "MATCH (:Concept {name: $word})-[e:AtLocation]->(b) WHERE e.weight >= $least "
@@ -104,6 +106,15 @@ def test_a_plan_that_gives_wrong_rows_is_refused_with_the_way_round(pipeline, ed
     with pytest.raises(InputError, match=r"wrong rows.*WITH \* WHERE"):
         pipeline.query(two_steps % "", least=2)
     assert list(pipeline.query(two_steps % "WITH *", least=2)) == [{"name": "forest"}]
+
+
+def test_the_embedded_graph_has_no_empty_table(pipeline):
+    """With one, the engine loses rows of (a)--(b)--(c), though only at full size."""
+    [file] = Path().glob("home/graph/data/*.lbug")
+    connection = ladybug.Connection(open_database(file, read_only=True))
+    tables = connection.execute("CALL show_tables() WHERE type = 'REL' RETURN name").get_all()
+    used = pipeline.query("MATCH ()-[edge]->() RETURN DISTINCT type(edge) AS name")
+    assert {name for (name,) in tables} == {row["name"] for row in used}
 
 
 def test_a_crash_of_the_engine_spares_the_caller(pipeline, monkeypatch):
