@@ -10,8 +10,9 @@ demo: .venv/core.done
 quick: .venv/quick.done
 	$(BIN)/pytest --quick --numprocesses auto -rfE
 
+# Only two processes, as each has a Neo4j and a torch of its own.
 test: .venv/dev.done
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 2 --dist loadfile
 
 check: .venv/dev.done
 	$(BIN)/ruff check
