@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck
 
 from llm_stub import LLMStub
-from support import unavailable
+from support import copy_stores, unavailable
 from synapse import sample as sample_files
 from synapse.cli import main
 from synapse_graph.neo4j.local import LocalNeo4j, missing_tool
@@ -123,12 +123,12 @@ def sample(request, cli, home, tmp_path_factory):
     saved = tmp_path_factory.getbasetemp() / "sample-home"  # copying is far quicker than building
     is_plain = not home.exists() and "SYNAPSE_NEO4J_URI" not in os.environ
     if is_plain and saved.exists():
-        shutil.copytree(saved, home)
+        copy_stores(saved, home)
         return sample_files
     cli("ingest", sample_files.EDGES)
     cli("index", sample_files.PAST_TRIALS)
     if is_plain:
-        shutil.copytree(home, saved)
+        copy_stores(home, saved)
     return sample_files
 
 

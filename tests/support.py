@@ -1,5 +1,7 @@
 import os
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +9,20 @@ import pytest
 def unavailable(reason):
     """Skip for want of a real part. CI must have them all."""
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def copy_stores(source, target, **options):
+    """`copytree` that keeps holes. Filled in, the smallest Qdrant shard takes 100 MB."""
+
+    def copy(source, target):
+        hole = bytes(1 << 16)
+        with Path(source).open("rb") as content, Path(target).open("wb") as written:
+            while block := content.read(len(hole)):
+                written.seek(len(block), os.SEEK_CUR) if block == hole else written.write(block)
+            written.truncate()
+        shutil.copystat(source, target)
+
+    shutil.copytree(source, target, copy_function=copy, **options)
 
 
 def wait_until(condition):
