@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, cast
+from itertools import repeat
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,8 +15,6 @@ from synapse.exemplars.search import PointId, Points, nearest
 from synapse.records import Exemplar, Identity, Neighbours
 from synapse.trials import Trial
 from synapse_graph.names import concept_name
-
-Hit = tuple[int, float]  # a row of the catalog, and its cosine
 
 NEIGHBOURS = 400  # that the consensus decoder weighs; chosen with benchmarks/consensus.py
 _NO_ROWS = np.empty(0, np.intp), np.empty(0)
@@ -94,13 +93,12 @@ class Catalog:
 
     def neighbours(
         self, queries: Sequence[Query], known: Iterable[Neighbours | None]
-    ) -> list[list[Hit]]:
+    ) -> list[Neighbours]:
         """Each query's nearest rows. Qdrant is asked only for those that are not `known`."""
         by_key = {near.key: near for near in known if near}
         missing = [query for query in queries if self._key(query) not in by_key]
         by_key |= {near.key: near for _, near in self.search(missing, 0, NEIGHBOURS) if near}
-        found = (by_key[self._key(query)] for query in queries)
-        return [list(zip(n.rows.tolist(), n.cosines.tolist(), strict=True)) for n in found]
+        return [by_key[self._key(query)] for query in queries]
 
     def showing(self, label: str) -> list[int]:
         """The rows whose true label is `label`, whatever its letter case and spacing."""
@@ -125,9 +123,15 @@ class Catalog:
             return [_NO_ROWS] * len(queries)
         repeats = min(len(self.entries) // self._caption_count, 100)
         likely = max(count * repeats, neighbours)
-        ranked = nearest(self.points, self._row_of, list(asked.values()), likely, needed)
+        ranked = nearest(self.points, self._rows_of, list(asked.values()), likely, needed)
         found = dict(zip(asked, ranked, strict=True))
         return [found.get(at, _NO_ROWS) for at in range(len(queries))]
+
+    def _rows_of(self, points: Iterable[Any]) -> np.ndarray:
+        """-1 for a point of a later version."""
+        if self.ids != range(len(self.ids)):
+            points = map(self._row_of.get, points, repeat(-1))
+        return np.fromiter(points, np.intp)
 
     def _distinct(self, rows: Iterable[int], count: int) -> list[int]:
         """Where in `rows` each of the first `count` captions first stands."""

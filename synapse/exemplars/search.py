@@ -1,7 +1,8 @@
 """Asking Qdrant for the nearest points, until the answer is that of an exact search."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import sqrt
+from operator import attrgetter
 from typing import Any, Protocol
 from uuid import UUID
 
@@ -35,7 +36,7 @@ class Points(Protocol):
 
 def nearest(
     points: Points,
-    row_of: dict[PointId, int],
+    rows_of: Callable[[Iterable[Any]], np.ndarray],
     queries: Sequence[tuple[np.ndarray, list[PointId]]],
     likely: int,
     needed: Callable[[np.ndarray], int],
@@ -55,7 +56,7 @@ def nearest(
             batch = pending[start : start + step]
             requests = [(queries[at][0].tolist(), queries[at][1]) for at in batch]
             for at, hits in zip(batch, points.search(requests, limit, exact), strict=True):
-                rows, cosines = _ranked(hits, row_of)
+                rows, cosines = _ranked(hits, rows_of(map(attrgetter("id"), hits)))
                 if len(hits) == limit:
                     certain = cosines > _best_left_out(hits[-1].score, len(queries[at][0]), exact)
                     if needed(rows) > np.count_nonzero(certain):
@@ -66,10 +67,8 @@ def nearest(
     return [found[at] for at in range(len(queries))]
 
 
-def _ranked(hits: list[Any], row_of: dict[PointId, int]) -> tuple[np.ndarray, np.ndarray]:
-    """A point with no row belongs to a later version."""
-    rows = np.array([row_of.get(hit.id, -1) for hit in hits], np.intp)
-    cosines = np.array([hit.score for hit in hits], np.float64).round(_DECIMALS)
+def _ranked(hits: list[Any], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cosines = np.fromiter(map(attrgetter("score"), hits), np.float64).round(_DECIMALS)
     order = np.lexsort((rows, -cosines))
     order = order[rows[order] >= 0]
     return rows[order], cosines[order]

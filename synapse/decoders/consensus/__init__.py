@@ -3,8 +3,10 @@
 import threading
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from synapse.decoders.consensus.pool import Pool, VisiblePool
-from synapse.decoders.consensus.risk import Expectation
+from synapse.decoders.consensus.risk import Grams, least_risk
 from synapse.decoders.consensus.support import Support
 from synapse.errors import InputError, StoreError
 from synapse.exemplars import ExemplarIndex
@@ -12,6 +14,7 @@ from synapse.exemplars.catalog import NOTHING_INDEXED, Catalog, Query
 from synapse.records import NOTHING_TO_CLAIM, Evidence
 
 _TRIALS_AT_ONCE = 512
+_MOST_REMEMBERED_CAPTIONS = 1 << 18
 
 
 class ConsensusDecoder:
@@ -27,6 +30,7 @@ class ConsensusDecoder:
         self._index = index
         self._lock = threading.Lock()
         self._pool = Pool(NOTHING_INDEXED)
+        self._grams = Grams()
 
     def caption(self, evidence: Evidence) -> str:
         return self.captions([evidence])[0]
@@ -41,23 +45,23 @@ class ConsensusDecoder:
                 "The consensus decoder writes from indexed captions, and none are indexed. "
                 "Run `synapse index TRIALS` on captioned trials, or choose an LLM with --decoder."
             )
-        return [_write(support) for support in self._supports(catalog, evidences)]
+        return [self._write(support) for support in self._supports(catalog, evidences)]
 
     def rerank(self, evidence: Evidence, candidates: Sequence[str]) -> str:
         """The candidate that agrees best with the others, the evidence and the index, if any."""
         if not candidates:
             raise InputError("There are no candidates to rerank.")
         [support] = self._supports(self._index.catalog() or NOTHING_INDEXED, [evidence])
-        likely = dict(support.likely)
-        votes = [(candidate, 1 / len(candidates)) for candidate in candidates]
-        for text, weight in [*votes, *support.beliefs.items()]:
-            likely[text] = likely.get(text, 0) + weight
-        return Expectation(likely).best(candidates)
+        likely = [*support.likely, *candidates, *support.beliefs]
+        votes = [1 / len(candidates)] * len(candidates) + [*support.beliefs.values()]
+        return least_risk(candidates, likely, np.append(support.weights, votes), self._grams)
 
     def _supports(self, catalog: Catalog, evidences: Sequence[Evidence]) -> Iterator[Support]:
         with self._lock:
             if self._pool.catalog is not catalog:
                 self._pool = Pool(catalog)
+            if len(self._grams) > _MOST_REMEMBERED_CAPTIONS:
+                self._grams = Grams()
             pool = self._pool
         for start in range(0, len(evidences), _TRIALS_AT_ONCE):
             batch = evidences[start : start + _TRIALS_AT_ONCE]
@@ -69,11 +73,10 @@ class ConsensusDecoder:
             for evidence, query, neighbours in zip(batch, queries, nearest, strict=True):
                 yield Support(evidence, VisiblePool(pool, query.hidden), neighbours)
 
-
-def _write(support: Support) -> str:
-    if not support.likely:
-        raise InputError(
-            "Every indexed caption shares this trial's id or stimulus, so none may be used. "
-            "Run `synapse index` on trials of other stimuli."
-        )
-    return Expectation(support.likely).best(support.candidates())
+    def _write(self, support: Support) -> str:
+        if not support.likely:
+            raise InputError(
+                "Every indexed caption shares this trial's id or stimulus, so none may be used. "
+                "Run `synapse index` on trials of other stimuli."
+            )
+        return least_risk(support.candidates(), support.likely, support.weights, self._grams)

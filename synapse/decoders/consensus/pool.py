@@ -1,8 +1,8 @@
 """The indexed captions as one trial may see them. The decoder draws on them only here."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from functools import cached_property, reduce
+from collections.abc import Collection
+from functools import cached_property, lru_cache, reduce
 from zlib import crc32
 
 import numpy as np
@@ -20,17 +20,21 @@ class Pool:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         distinct = sorted({entry.caption for entry in catalog.entries})
-        self.captions = sorted(distinct, key=lambda caption: crc32(caption.encode()))
-        number = {caption: at for at, caption in enumerate(self.captions)}
+        distinct.sort(key=lambda caption: crc32(caption.encode()))
+        self.captions = np.array(distinct, object)
+        number = {caption: at for at, caption in enumerate(distinct)}
         self.caption_of_row = np.array(
             [number[entry.caption] for entry in catalog.entries], np.intp
         )
         self.uses = np.bincount(self.caption_of_row)
 
-    def mentioning(self, name: str) -> np.ndarray:
-        """The captions that hold every content word of `name`."""
-        each = [self._by_lemma.get(word, _NONE) for word in content_words(name)]
-        return reduce(np.intersect1d, each) if each else _NONE
+    def mentioning(self, concept: str) -> np.ndarray:
+        """The captions that hold every content word of one of its names."""
+        holding = (
+            reduce(np.intersect1d, (self._by_lemma.get(word, _NONE) for word in lemmas))
+            for lemmas in _lemmas_of_names(concept)
+        )
+        return reduce(np.union1d, [*holding] or [_NONE])
 
     @cached_property
     def _by_lemma(self) -> dict[str, np.ndarray]:
@@ -51,9 +55,9 @@ class VisiblePool:
         self.captions = pool.captions
         self._pool = pool
         self._hidden = hidden
-        uses = pool.uses.copy()
-        np.subtract.at(uses, pool.caption_of_row[list(self._hidden)], 1)
-        self._visible = uses > 0
+        numbers, uses = np.unique(pool.caption_of_row[list(hidden)], return_counts=True)
+        self._visible = np.ones(len(pool.uses), bool)
+        self._visible[numbers] = pool.uses[numbers] > uses
 
     def sample(self, count: int) -> np.ndarray:
         """Captions that stand for the whole pool."""
@@ -66,9 +70,15 @@ class VisiblePool:
     def about(self, concept: str) -> np.ndarray:
         """The captions of the trials that show `concept`, or else those that mention it."""
         if self.is_class(concept):
-            return np.unique(self.of_rows(self._pool.catalog.showing(concept)))
-        found = reduce(np.union1d, map(self._pool.mentioning, names(concept)))
+            rows = self._pool.catalog.showing(concept)
+            return np.unique(self.of_rows(np.setdiff1d(rows, list(self._hidden))))
+        found = self._pool.mentioning(concept)
         return np.asarray(found[self._visible[found]])
 
-    def of_rows(self, rows: Sequence[int]) -> np.ndarray:
-        return self._pool.caption_of_row[[row for row in rows if row not in self._hidden]]
+    def of_rows(self, visible_rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self._pool.caption_of_row[visible_rows])
+
+
+@lru_cache(maxsize=1 << 14)
+def _lemmas_of_names(concept: str) -> list[list[str]]:
+    return list(filter(None, map(content_words, names(concept))))

@@ -1,14 +1,11 @@
 """From a trial's evidence to the captions that it makes likely, and the candidates."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from synapse.decoders.consensus.pool import VisiblePool
-from synapse.exemplars.catalog import Hit
 from synapse.keywords.naming import head_of, is_backdrop, names, setting_of, subject_for
 from synapse.keywords.text import content_words
-from synapse.records import Evidence
+from synapse.records import Evidence, Neighbours
 
 # Chosen on the tuning half of the stimuli: see benchmarks/consensus.py.
 _CONCEPT_CAPTIONS = 100
@@ -48,11 +45,11 @@ def beliefs(evidence: Evidence) -> dict[str, float]:
 class Support:
     """What one trial's evidence says about the indexed captions.
 
-    `backed` weighs the captions that the evidence points to. `likely` adds a sample of all the
-    others, for the case that the evidence is wrong.
+    `likely` lists the captions that the evidence points to, then a sample of all the others, for
+    the case that the evidence is wrong. One may stand several times, each with one of `weights`.
     """
 
-    def __init__(self, evidence: Evidence, pool: VisiblePool, neighbours: Sequence[Hit]) -> None:
+    def __init__(self, evidence: Evidence, pool: VisiblePool, neighbours: Neighbours) -> None:
         self.beliefs = beliefs(evidence)
         self._evidence = evidence
         self._pool = pool
@@ -65,25 +62,23 @@ class Support:
 
         # An exemplar without a score was found by the label, and says no more than the label does.
         scored = (exemplar for exemplar in evidence.exemplars if exemplar["score"] is not None)
-        self.backed = {exemplar["caption"]: _EXEMPLAR_WEIGHT for exemplar in scored}
-        self._alike = list(self.backed)
-        if neighbours:
-            rows, cosines = zip(*neighbours, strict=True)
-            near, odds = pool.of_rows(rows), _log_odds(np.array(cosines))
-            self._add(self.backed, near, np.exp(self._fit[near] + odds), _NEIGHBOURS_WEIGHT)
+        self.likely = list(dict.fromkeys(exemplar["caption"] for exemplar in scored))
+        self.weights = np.full(len(self.likely), _EXEMPLAR_WEIGHT)
+        self._alike = list(self.likely)
+        if len(neighbours.rows):
+            near, odds = pool.of_rows(neighbours.rows), _log_odds(neighbours.cosines)
+            captions = self._add(near, np.exp(self._fit[near] + odds), _NEIGHBOURS_WEIGHT)
+            self._alike += captions[:_LOOK_ALIKES]
             distinct, nearest = np.unique(near, return_index=True)
             self._fit[distinct] += odds[nearest] - odds.min()
-            self._alike += [pool.captions[at] for at in near[:_LOOK_ALIKES].tolist()]
-        about = np.flatnonzero(shares)
+        about = np.flatnonzero(shares > 0)
         weights = shares[about] * np.exp(self._fit[about])
         best = _heaviest(weights)
-        self._add(self.backed, about[best], weights[best], shares[about].sum())
+        self._alike += self._add(about[best], weights[best], shares[about].sum())
 
-        self._alike += [pool.captions[at] for at in about[best].tolist()]
-
-        self.likely = dict(self.backed)
+        self._backed = list(self.likely)
         sample = pool.sample(_PRIOR_CAPTIONS)
-        self._add(self.likely, sample, np.ones(len(sample)), _PRIOR_WEIGHT)
+        self._add(sample, np.ones(len(sample)), _PRIOR_WEIGHT)
 
     def candidates(self) -> list[str]:
         """Captions about the best-supported concept that can have one, or else all of them.
@@ -92,8 +87,7 @@ class Support:
         uncovers just the true one, and preferring it for that would be a leak.
         """
         for concept, about in self._about.items():
-            best = about[_heaviest(self._fit[about])]
-            captions = [self._pool.captions[at] for at in best.tolist()]
+            captions: list[str] = self._pool.captions[about[_heaviest(self._fit[about])]].tolist()
             heads = {word for name in names(concept) for word in content_words(name)[-1:]}
             naming = [caption for caption in captions if heads.intersection(content_words(caption))]
             if len(captions) < _FEW_CAPTIONS and (subject := subject_for(concept)):
@@ -103,7 +97,7 @@ class Support:
                 return naming + [f"{subject}{setting}." for setting in settings]
             if captions:
                 return naming if len(naming) > 1 else captions
-        return list(self.backed or self.likely)
+        return self._backed or self.likely
 
     def _borrowed_settings(self, concept: str) -> list[str]:
         """Where the other keywords and the look-alikes are, as far as `concept` could be there too.
@@ -116,13 +110,11 @@ class Support:
         settings = dict.fromkeys(map(setting_of, self._alike))
         return [s for s in settings if is_backdrop(s) or fitting & {*content_words(s)[-1:]}]
 
-    def _add(
-        self, to: dict[str, float], captions: np.ndarray, weights: np.ndarray, total: float
-    ) -> None:
-        shares = weights * total / weights.sum()
-        for at, share in zip(captions.tolist(), shares.tolist(), strict=True):
-            caption = self._pool.captions[at]
-            to[caption] = to.get(caption, 0) + share
+    def _add(self, numbers: np.ndarray, weights: np.ndarray, total: float) -> list[str]:
+        captions: list[str] = self._pool.captions[numbers].tolist()
+        self.likely += captions
+        self.weights = np.append(self.weights, weights * total / weights.sum())
+        return captions
 
 
 def _log_odds(scores: np.ndarray) -> np.ndarray:
