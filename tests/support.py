@@ -1,9 +1,10 @@
 import os
 import shutil
 import time
-from pathlib import Path
 
 import pytest
+
+from synapse_common.sparse import copy_sparse
 
 
 def unavailable(reason):
@@ -13,16 +14,7 @@ def unavailable(reason):
 
 def copy_stores(source, target, **options):
     """`copytree` that keeps holes. Filled in, the smallest Qdrant shard takes 100 MB."""
-
-    def copy(source, target):
-        hole = bytes(1 << 16)
-        with Path(source).open("rb") as content, Path(target).open("wb") as written:
-            while block := content.read(len(hole)):
-                written.seek(len(block), os.SEEK_CUR) if block == hole else written.write(block)
-            written.truncate()
-        shutil.copystat(source, target)
-
-    shutil.copytree(source, target, copy_function=copy, **options)
+    shutil.copytree(source, target, copy_function=copy_sparse, **options)
 
 
 def wait_until(condition):

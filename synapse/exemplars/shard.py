@@ -16,10 +16,10 @@ from synapse.errors import StoreError
 from synapse.exemplars.search import PointId, Request
 from synapse.exemplars.store import VECTOR
 from synapse_common.atomic import writing
+from synapse_common.sparse import copy_sparse
 from synapse_common.subprocesses import raise_if_full
 
 _VECTOR_FILES = "matrix.dat", "quantized.data", "chunk_"
-_HOLE = bytes(1 << 16)
 
 
 class Shard:
@@ -107,8 +107,11 @@ def _mirror(folder: Path, view: Path, with_payloads: bool) -> None:
         elif source.is_dir():
             target.mkdir()
             _mirror(source, target, with_payloads)
+        elif with_payloads or not source.name.startswith("page_"):
+            copy_sparse(source, target)
         else:
-            _copy(source, target, is_needed=with_payloads or not source.name.startswith("page_"))
+            target.touch()
+            os.truncate(target, source.stat().st_size)
 
 
 def _detach(view: Path) -> None:
@@ -126,11 +129,3 @@ def _detach(view: Path) -> None:
         for name in names:
             name.parent.mkdir(exist_ok=True)
             name.touch()
-
-
-def _copy(source: Path, target: Path, is_needed: bool) -> None:
-    """Pages and chunks are 32 MB of mostly nothing, which stays a hole."""
-    with source.open("rb") as content, target.open("wb") as copy:
-        while is_needed and (block := content.read(len(_HOLE))):
-            copy.seek(len(block), os.SEEK_CUR) if block == _HOLE else copy.write(block)
-        copy.truncate(source.stat().st_size)
