@@ -1,8 +1,7 @@
 """One Ladybug database, on disk or in memory: its bulk load and queries."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -26,6 +25,8 @@ _MEMORY = 1 << 31
 _WORDS_WORTH_THREADS = 500
 _BUILD_BYTES_PER_EDGE = 500
 
+Step = tuple[str, Path]  # a table, and a file of rows for it
+
 
 def open_database(path: Path | None, read_only: bool, memory: int = _MEMORY) -> ladybug.Database:
     return ladybug.Database(
@@ -43,9 +44,9 @@ class LadybugDatabase:
         self._prepared: dict[str, ladybug.PreparedStatement] = {}
         self._serial_lock = Lock()
 
-    def fill(self, tables: Mapping[str, Path]) -> None:
+    def fill(self, steps: Iterable[Step]) -> None:
         """Load `table_files`. Ladybug takes neither a table's name nor a file's as a parameter."""
-        for table, file in tables.items():
+        for table, file in steps:
             text = query_text("embedded/concepts" if table == "Concept" else "embedded/edges")
             path = file.as_posix().replace("\\", "\\\\").replace("'", "\\'")
             self._parallel.execute(Template(text).substitute(file=f"'{path}'", type=f"`{table}`"))
@@ -79,31 +80,26 @@ class LadybugDatabase:
 def build_database(path: Path, concepts: "pl.Series", edges: "pl.DataFrame") -> None:
     """Write a new database file of `edges`, as `with_loads` gives them."""
     memory = max(1 << 28, len(edges) * _BUILD_BYTES_PER_EDGE)
-    with table_files(concepts, edges, scratch=path.parent) as tables:
-        draft = tables["Concept"].with_name(path.name)
-        write_in_subprocess(_build, path.parent, draft, memory, tables)
+    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
+        draft, steps = Path(folder, path.name), table_files(concepts, edges, folder)
+        write_in_subprocess(_build, path.parent, draft, memory, batches=steps)
         draft.rename(path)
 
 
-def _build(path: Path, memory: int, tables: Mapping[str, Path], _batches: object) -> None:
+def _build(path: Path, memory: int, steps: Iterable[Step]) -> None:
     database = LadybugDatabase(path, memory=memory)
-    database.fill(tables)
+    database.fill(steps)
     database.close()
 
 
-@contextmanager
-def table_files(
-    concepts: "pl.Series", edges: "pl.DataFrame", scratch: Path | None = None
-) -> Iterator[dict[str, Path]]:
-    """A temporary Parquet file for the concepts, and one for each relationship type."""
-    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=scratch) as folder:
-        files = {"Concept": Path(folder, "0.parquet")}
-        write_parquet(concepts.to_frame(), files["Concept"], "uncompressed")
-        for (name,), rows in edges.group_by("type", maintain_order=True):
-            files[name] = Path(folder, f"{len(files)}.parquet")
-            ordered = rows.select("start", "end", "relation", "weight", "load")
-            write_parquet(ordered, files[name], "uncompressed")
-        yield files
+def table_files(concepts: "pl.Series", edges: "pl.DataFrame", folder: str) -> Iterator[Step]:
+    """A Parquet file in `folder` of the concepts, then one of each relationship type."""
+    write_parquet(concepts.to_frame(), file := Path(folder, "0.parquet"), "uncompressed")
+    yield "Concept", file
+    for number, ((name,), rows) in enumerate(edges.group_by("type", maintain_order=True), 1):
+        ordered = rows.select("start", "end", "relation", "weight", "load")
+        write_parquet(ordered, file := Path(folder, f"{number}.parquet"), "uncompressed")
+        yield name, file
 
 
 def write_parquet(

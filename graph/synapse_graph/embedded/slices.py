@@ -7,10 +7,11 @@ database file is never written again.
 
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any
 
-from synapse_graph.embedded.database import LadybugDatabase, table_files
+from synapse_graph.embedded.database import DRAFT_PREFIX, LadybugDatabase, table_files
 from synapse_graph.relations import SHARED_TYPE
 from synapse_graph.store import EDGE_COLUMNS, Rows, concepts_of
 
@@ -72,6 +73,7 @@ class SlicedDatabase:
             edges = pl.DataFrame(rows, [*EDGE_COLUMNS, "load"], orient="row")
             edges = edges.with_columns(pl.col("load").cast(pl.Int32), type=pl.lit(SHARED_TYPE))
             # A full disk is no reason to fail a read.
-            with suppress(OSError), table_files(concepts_of(edges), edges) as tables:
-                (sliced := LadybugDatabase(memory=1 << 30)).fill(tables)
+            with suppress(OSError), TemporaryDirectory(prefix=DRAFT_PREFIX) as folder:
+                sliced = LadybugDatabase(memory=1 << 30)
+                sliced.fill(table_files(concepts_of(edges), edges, folder))
                 self._slice = frozenset(self._seen), sliced
