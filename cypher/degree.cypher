@@ -10,12 +10,16 @@
 // :param loads => COLLECT { MATCH (s:SynapseSource) WHERE NOT s.name IN ['consensus', 'wordnet'] RETURN s.load };
 UNWIND $trials AS trial
 UNWIND trial.words AS word
+// Trials share a vocabulary, so each word's edges are read once for all that have it.
+WITH word, collect(trial) AS trials
 MATCH (a:Concept {name: word})
 OPTIONAL MATCH (a)-[edge]->(b)
 WHERE b.name IN $words AND edge.load IN $loads
   AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
-WITH trial.id AS id, trial.words AS ranked, word, b.name AS other,
-  edge.relation IN $relations AS meaningful
+WITH word, trials, b.name AS other, edge.relation IN $relations AS meaningful
+WHERE other IS NOT NULL
+UNWIND trials AS trial
+WITH trial.id AS id, trial.words AS ranked, word, other, meaningful
 WHERE other IN ranked
 // Only outgoing edges were read, as hubs have far more incoming ones. Each counts for both ends.
 UNWIND [word, other] AS concept
