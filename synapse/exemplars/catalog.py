@@ -156,7 +156,7 @@ class Catalog:
 
     @cached_property
     def _by_true_label(self) -> dict[str, list[int]]:
-        return rows_by(concept_name(entry.true_label or "") for entry in self.entries)
+        return rows_by(e.true_label and concept_name(e.true_label) for e in self.entries)
 
 
 NOTHING_INDEXED = Catalog([], None, "", cast(Points, None), [])
