@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from synapse.learning.sketches import Sketches, sketch
+from synapse.recordings.origins import ORIGIN
 from synapse.recordings.signals import Signal
 from synapse.trials import Trial
 from synapse.trials.stimuli import StimulusNames
@@ -28,6 +29,8 @@ def remember(
         "encoder_id": None if signal else trials[0].encoder_id,
     }
     arrays = {"training.latent": _sketches(trials, None)}
+    if origins := list(_origins(trials).values()):
+        arrays["training.origins"] = np.array(origins)
     return record, arrays | ({"training.eeg": _sketches(trials, signal)} if signal else {})
 
 
@@ -36,7 +39,10 @@ class TrainingMemory:
         self._stimuli = StimulusNames(record["stimuli"])
         self._names_stimuli = bool(record["stimuli"])
         self._latents = Sketches(arrays["training.latent"])
-        self._eeg = Sketches(arrays["training.eeg"]) if "training.eeg" in arrays else None
+        self._eeg, self._origins = (
+            Sketches(arrays[name]) if name in arrays else None
+            for name in ("training.eeg", "training.origins")
+        )
 
     def mark(self, trials: Sequence[Trial], signal: Signal | None) -> list[Trial]:
         """The trials with both marks. One that another front end set is never taken off."""
@@ -47,6 +53,8 @@ class TrainingMemory:
             if rows and known:
                 sketches = _sketches([trials[row] for row in rows], kind)
                 seen.update(zip(rows, map(known.holds, sketches), strict=True))
+        if self._origins:
+            seen |= {row: True for row, o in _origins(trials).items() if self._origins.holds(o)}
         return [
             replace(
                 trial,
@@ -58,6 +66,12 @@ class TrainingMemory:
 
     def _showed(self, stimulus: str | None) -> bool | None:
         return bool(self._stimuli.rows(stimulus)) if stimulus and self._names_stimuli else None
+
+
+def _origins(trials: Sequence[Trial]) -> dict[int, np.ndarray]:
+    """By row, of the trials that were cut from recordings."""
+    found = enumerate(np.asarray(trial.extra.get(ORIGIN)) for trial in trials)
+    return {row: o.astype(np.float32) for row, o in found if o.dtype.kind == "f" and o.any()}
 
 
 def _sketches(trials: Sequence[Trial], signal: Signal | None) -> np.ndarray:

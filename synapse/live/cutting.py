@@ -1,6 +1,6 @@
 """Cutting a trial from a stream as soon as the last sample of its window has come."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -13,7 +13,7 @@ from synapse.errors import InputError
 from synapse.recordings import channels, clock, filtering, units
 from synapse.recordings.cutting import truth_of
 from synapse.recordings.events import Events
-from synapse.recordings.markers import trigger_events
+from synapse.recordings.markers import SAME_EVENT, trigger_events
 from synapse.recordings.preparation import Preparation
 from synapse.recordings.recording import spellings
 from synapse.recordings.settings import RecordingSettings
@@ -23,7 +23,8 @@ from synapse.trials import Trial
 from synapse_common.messages import say, warn
 
 _KEPT_SECONDS = 30  # besides the window and the filter's reach, for a marker that comes late
-_SAME_EVENT_SECONDS = 0.05  # in a trigger channel and in a marker stream
+_JITTER_SECONDS = 0.05
+_SETTLING = 2  # samples, after which a trigger's value is known to be an event
 _OTHERS_NAMED = 10
 _MOST_CHUNKS = 64
 
@@ -53,7 +54,8 @@ class StreamCutter:
         self._every_marker, self._times = every_marker, settings.times
         self._name = f"live-{datetime.now():%Y%m%d-%H%M%S}"
         self._due: list[_Due] = []
-        self._last, self._count = _Due(-np.inf, 0, ""), 0
+        self._latest = deque[tuple[_Due, int | None]](maxlen=64)  # and the channel of each
+        self._count = 0
         self._others: set[str] = set()
         self._chunks: list[np.ndarray] = []  # each (1 + channels, samples): stamps, then EEG
 
@@ -75,11 +77,12 @@ class StreamCutter:
         others = {row: kind for row, kind in enumerate(kinds) if row not in self._rows}
         left = {labels[r]: "not asked for" if k == channels.EEG else k for r, k in others.items()}
         say(channels.describe_channels([labels[row] for row in self._rows], left))
-        self._triggers = {
-            row: 0.0
+        self._triggers = [
+            row
             for row, kind in others.items()
             if kind == channels.TRIGGER and (markers or labels[row]).lower() == labels[row].lower()
-        }
+        ]
+        self._tail = np.empty((0, 1 + len(self._triggers)))  # the last second of stamps and codes
         self._sfreq, self._owner, self._chunks = stream.sfreq, stream.name, []
         self._reach = (
             len(filtering.kernel(self._sfreq, self._settings.low, self._settings.high)) // 2
@@ -89,15 +92,19 @@ class StreamCutter:
 
     def add_samples(self, values: np.ndarray, stamps: np.ndarray) -> None:
         """`values` is (samples, channels), as the stream gives them."""
-        for row, before in self._triggers.items():
-            for event in trigger_events(values[:, row], before):
-                self.add_marker(float(stamps[int(event.sample)]), *event.codes)
-            self._triggers[row] = values[-1, row]
+        tail = np.vstack([self._tail, np.column_stack([stamps, values[:, self._triggers]])])
+        recent = tail[max(0, len(self._tail) - _SETTLING - 1) :, 1:]
+        for column in (1 + np.flatnonzero(np.ptp(recent, axis=0))).tolist():
+            for event in trigger_events(tail[:, column]):
+                if len(self._tail) <= event.sample + _SETTLING < len(tail):
+                    self.add_marker(float(tail[int(event.sample), 0]), *event.codes, channel=column)
+        self._tail = tail[-round(self._sfreq) - _SETTLING :]
         self._chunks.append(np.vstack([stamps, (values * self._gains)[:, self._rows].T]))
         if len(self._chunks) > _MOST_CHUNKS:
             self._join()
 
-    def add_marker(self, time: float, *texts: str) -> None:
+    def add_marker(self, time: float, *texts: str, channel: int | None = None) -> None:
+        """An event that is in both a trigger `channel` and the marker stream is one trial."""
         codes = spellings(texts)
         code = next((code for code in codes if code in self._table), codes[0])
         if code not in self._table and not self._every_marker:
@@ -107,9 +114,14 @@ class StreamCutter:
         elif self._chunks and abs(apart := time - self._chunks[-1][0, -1]) > _KEPT_SECONDS:
             detail = f"They are {abs(apart):,.0f} s apart. Do both streams use the same clock?"
             self.drop(f"the marker {code}", "it is far from the latest EEG", detail)
-        elif code != self._last.code or abs(time - self._last.time) > _SAME_EVENT_SECONDS:
-            self._last, self._count = _Due(time, self._count, code), self._count + 1
-            self._due = sorted([*self._due, self._last])
+        elif not any(
+            due.code == code
+            and abs(time - due.time) <= (_JITTER_SECONDS if source == channel else SAME_EVENT)
+            for due, source in self._latest
+        ):
+            due, self._count = _Due(time, self._count, code), self._count + 1
+            self._latest.append((due, channel))
+            self._due = sorted([*self._due, due])
 
     def trials(self) -> Iterator[Trial]:
         """Those whose window is now whole."""
@@ -146,7 +158,7 @@ class StreamCutter:
         self._chunks = [np.hstack(self._chunks)[:, -round(kept) :]]
 
     def _is_near(self, due: _Due) -> bool:
-        return bool(self._chunks[-1][0, -1] >= due.time + self._times[-1] - _SAME_EVENT_SECONDS)
+        return bool(self._chunks[-1][0, -1] >= due.time + self._times[-1] - _JITTER_SECONDS)
 
     def _stretch_around(self, time: float, stamps: np.ndarray, eeg: np.ndarray) -> tuple[int, int]:
         """The unbroken run of samples in which `time` falls, or else the one after it."""

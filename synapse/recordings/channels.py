@@ -12,18 +12,23 @@ EEG, TRIGGER, OTHER = "eeg", "trigger", "not EEG"
 CHOSEN = "channels_chosen"  # in a trial's extra: the user asked for channels that are not EEG
 
 _TRIGGER = re.compile(
-    r"(eeg)?(sti|stim|stimulus|stimuli|status|trig|trigger|trg|marker|mrk|event|ttl|din)s?"
-    r"(channel|chan|ch|code|id|value|valueint|hardware|marker)?\d*"
+    r"(eeg)?(sti|stim|stimulus|stimuli|stimulation|status|trig|trigger|trg|marker|mrk|event|ttl"
+    r"|din|annotation)s?(channel|chan|ch|code|id|value|valueint|hardware|marker|in|input|line"
+    r"|name|label|(?<!marker)type)?\d*"
 )
-# Each is sought among the words of a name, so "EOG left" and "vEOG" count, and "Fp1" cannot.
+_COUNTER = re.compile(r"(eeg|sample)?(counter|cnt|index)|sample(s|number|num|no|id|count)?")
+# Each is sought among the words of a name, so "EOG left" and "LeftEOG" count, and "Fp1" cannot.
 _BY_WORD = {
-    "eye": r"[hvlrius]{0,2}eog\w*|[lr]oc|[lsiu]o[12]|eyes?|gaze\w*|pupil\w*",
+    "eye": r"[hvlrius]{0,2}eog\w*|[lr]oc|[lsiu]o[12]|eyes?|gaze\w*|pupil\w*|blinks?",
     "heart": r"e[ck]g\w*|ppg\w*|pleth\w*|pulse|bvp|hr|heart\w*|s[ap]o2",
-    "muscle": r"[a-z]?emg\w*|chin",
-    "motion": r"acc(el\w*|[xyz])?\d?|gyro?\w*|mag(netometer)?[xyz]?|mot|imu|quat\w*|[xyz]dir",
+    "muscle": r"[a-z]?emg\w*|chin|zygo\w*|corrugator|masseter",
+    "motion": r"acc(el\w*|[xyz])?\d?|gyro?\w*|mag(netometer)?[xyz]?|mot|imu|quat\w*|[xyz]dir"
+    r"|[ag][xyz]|pitch|roll|yaw|orientation",
     OTHER: r"aux\w*|misc\w*|resp\w*|gsr\w*|eda|temp\w*|erg\d|bat|batt\w*|counter|cnt|index|valid\w*"
     r"|interpolated|time\w*|\w*timestamp\w*|samples?|packet\w*|marker\w*|sync|photo\w*|audio"
-    r"|analog|digital|cq|rawcq|hsi|imp(edance)?|quality|pow|delta|theta|alpha|beta|gamma",
+    r"|analog|digital|cq|rawcq|hsi|imp(edance)?|quality|pow|delta|theta|alpha|beta|gamma"
+    r"|breath\w*|airflow|thora\w*|abd\w*|skin|sc[lr]|light|diode|photic|mic(rophone)?|button\w*"
+    r"|keyboard|joystick|vbat\w*|epoch|trial|label|class|target|condition|code",
 }
 _SITE = (
     r"([ip]?(n?fp|af|fc|ft|cp|tp|po|cb|aff|afp|ffc|fft|fcc|ftt|ccp|ttp|cpp|tpp|ppo|poo"
@@ -51,13 +56,18 @@ def is_trigger(name: str) -> bool:
     return bool(_TRIGGER.fullmatch(re.sub(r"[\W_]", "", name).lower()))
 
 
+def is_counter(name: str) -> bool:
+    """Whether a name is such as ``Sample Index`` or ``COUNTER``."""
+    return bool(_COUNTER.fullmatch(re.sub(r"[\W_]", "", name).lower()))
+
+
 @lru_cache(maxsize=4096)
 def kind_by_name(name: str) -> str | None:
     """What a channel is if its name rules out EEG, such as ``eye`` for ``VEOG``."""
     if is_trigger(name):
         return TRIGGER
     words = re.findall(r"[^\W_]+", name.casefold())
-    words += ["".join(words)]
+    words += ["".join(words), *map(str.lower, re.findall(r"[A-Z][a-z]{2,}|[A-Z]{3,}", name))]
     found = (k for k, word in _BY_WORD.items() if any(re.fullmatch(word, w) for w in words))
     return next(found, None)
 

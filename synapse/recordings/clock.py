@@ -55,16 +55,18 @@ def jumps(stamps: np.ndarray, step: float, sfreq: float) -> list[float]:
 
 
 def counter_jumps(counts: np.ndarray, sfreq: float) -> list[float]:
-    """`jumps` of a device's count of samples, which starts again every 256 or fewer, or never."""
+    """`jumps` of a device's count of samples, which may start again at the top of its range."""
     known = np.flatnonzero(np.isfinite(counts))
     if len(known) < 2:
         return []
-    steps = np.diff(counts[known])
-    if np.nanmax(counts) <= 256:
-        steps %= np.nanmax(counts) + 1
+    whole = counts[known].round()
+    steps, top = np.diff(whole), int(whole.max())
+    if top > 0 and (top <= 256 or (top + 1).bit_count() == 1 or (whole == top).sum() > 1):
+        steps %= top + 1
     total = np.full(len(counts), np.nan)
     total[known] = np.append(0, steps.cumsum())
-    return jumps(total, step, sfreq) if (step := usual_step(total)) > 0 else []
+    step = usual_step(total)
+    return jumps(total, step, sfreq) if step > 0.4 else []  # a slower one counts something else
 
 
 def sample_at(time: float, stamps: np.ndarray, sfreq: float) -> float:

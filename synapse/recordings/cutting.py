@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,10 @@ import numpy as np
 from synapse.errors import InputError
 from synapse.learning.checkpoints import fingerprint
 from synapse.recordings import channels, filtering, units
-from synapse.recordings.clock import runs_of
+from synapse.recordings.breaks import stretches_of
 from synapse.recordings.events import Events, EventTable, merged
 from synapse.recordings.markers import Chosen, choose_events, event_sources, no_events, table_for
+from synapse.recordings.origins import ORIGIN, origin_of
 from synapse.recordings.preparation import (
     Preparation,
     fitted_to,
@@ -28,8 +28,6 @@ from synapse.recordings.recording import Recording
 from synapse.recordings.settings import RecordingSettings
 from synapse.trials import Trial
 from synapse_common.messages import say
-
-_SLIP = 2  # samples by which a format's mark of a pause may be off
 
 
 class Cutter:
@@ -75,7 +73,7 @@ class Cutter:
         name = self._name_of(recording, kinds, rows, signal)
         signal[unusable] = 0
         notes = self._faults(signal, unusable, recording.name)
-        stretches = _stretches(recording, signal)
+        stretches = stretches_of(recording, signal)
         cut = dict(self._windows(recording, signal, stretches, chosen))
         eeg, scale = np.array(list(cut.values())), self.settings.scale
         gain = units.gain_for(eeg, self._names, recording.name, scale, self._trained) if cut else 1
@@ -83,20 +81,27 @@ class Cutter:
         extra = {"recording": name, "ch_names": self._names, **self.settings.described}
         extra |= {field: value for field, value in about.items() if field != "subject"}
         extra |= {channels.CHOSEN: True} if self._has_other_kinds else {}
+        middle = (np.quantile(self.settings.times, [0.25, 0.75]) * recording.sfreq).round()
+
+        def origin(sample: float) -> dict[str, list[float]]:
+            start, stop = (round(sample) + middle).astype(int)
+            return {ORIGIN: origin_of(signal[~unusable, start : stop + 1])}
+
         trials = [
             Trial(
                 id=f"{name}:{number:04d}",
                 subject=about.get("subject"),
                 eeg=(cut[number] * gain).astype(np.float32),
-                **truth_of(meaning, extra),
+                **truth_of(meaning, extra | origin(sample)),
             )
-            for number, _, _, meaning in chosen.events
+            for number, sample, _, meaning in chosen.events
             if number in cut
         ]
         if len(stretches) > 1 and not recording.epoch:
             notes.append(f"{len(stretches)} stretches between breaks, each filtered alone")
         if lost := len(chosen.events) - len(trials):
             notes.append(f"{lost} dropped for touching an end, a break or a bad stretch")
+        notes += [f"{count} events of {name} not used" for name, count in chosen.unused.items()]
         if others := Counter(chosen.others):
             notes.append(f"{others.total()} events not in the table ({', '.join(others):.80})")
         notes += [f"events from {table.source}", f"found in {' and '.join(chosen.sources)}"]
@@ -192,12 +197,7 @@ class Cutter:
         numbers = np.array([event.number for event in chosen.events])
         samples = np.array([event.sample for event in chosen.events])
         samples = samples if recording.epoch else samples.round()
-        if len(same := np.flatnonzero(np.diff((samples * settings.sfreq / sfreq).round()) == 0)):
-            first, second = chosen.events[same[0] : same[0] + 2]
-            raise InputError(
-                f"{recording.name} has two events of the table at {first.sample / sfreq:.3f} s, "
-                f"{first.code} and {second.code}. Keep one of their codes in the table."
-            )
+        is_repeat = np.diff((samples * settings.sfreq / sfreq).round(), prepend=-np.inf) == 0
         offsets = settings.times * sfreq
         is_good = np.ones(len(samples), bool)
         for start, stop in recording.bad:
@@ -211,6 +211,12 @@ class Cutter:
         matrix = None
         for start, stop in stretches:
             inside = is_good & (samples + reach[0] >= start) & (samples + reach[1] <= stop - 1)
+            if len(same := np.flatnonzero(inside & is_repeat)):
+                first, second = chosen.events[same[0] - 1 : same[0] + 1]
+                raise InputError(
+                    f"{recording.name} has two events of the table at {first.sample / sfreq:.3f} "
+                    f"s, {first.code} and {second.code}. Keep one of their codes in the table."
+                )
             if recording.epoch and inside.any() and stop - start == recording.epoch[0]:
                 if matrix is None:
                     matrix = filtering.window_matrix(
@@ -243,23 +249,3 @@ def _edges_left(recording: Recording, settings: RecordingSettings) -> tuple[floa
     """The band, with 0 for an edge that epochs have already, from when they were whole."""
     had = recording.band if recording.epoch else (0, np.inf)
     return settings.low * (had[0] < settings.low), settings.high * (had[1] > settings.high)
-
-
-def _stretches(recording: Recording, signal: np.ndarray) -> list[tuple[int, int]]:
-    """The start and stop of each run of samples that no break or gap interrupts."""
-    length, is_present = signal.shape[1], np.isfinite(signal).all(0)
-    for start, stop in recording.gaps:
-        is_present[max(0, round(start)) : max(0, round(stop))] = False
-    marks = {*recording.breaks, *(end for gap in recording.gaps for end in gap)}
-    breaks = {_at_step(int(np.ceil(mark - 0.25)), signal) for mark in marks if 0 < mark < length}
-    breaks |= set(range(0, length, recording.epoch[0])) if recording.epoch else set()
-    edges = sorted({0, length, *breaks, *runs_of(is_present).ravel().tolist()})
-    return [(start, stop) for start, stop in pairwise(edges) if is_present[start]]
-
-
-def _at_step(mark: int, signal: np.ndarray) -> int:
-    """The mark, or a sample next to it where the signal plainly steps."""
-    first = max(1, mark - _SLIP)
-    steps = np.nan_to_num(abs(np.diff(signal[:, first - 1 : mark + _SLIP + 1])).sum(0))
-    is_plain = len(steps) > 1 and steps.max() > 4 * np.sort(steps)[-2]
-    return first + int(steps.argmax()) if is_plain else mark

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from synapse.errors import InputError
-from synapse_common.tables import read_table
+from synapse_common.tables import open_bytes, read_table, table_rows
 
 Events: TypeAlias = dict[str, dict[str, str]]  # code to label, caption, stimulus and image
 
@@ -15,6 +15,7 @@ DEFAULT_NAME = "events.csv"
 STORED = "the front end's table"
 MEANINGS = ("label", "caption", "stimulus", "image")
 SYNONYMS = {"event": "code", "marker": "code", "reference": "caption", "true_label": "label"}
+_COLUMNS = ["code", *MEANINGS, *SYNONYMS]
 _NUMBER = re.compile(r"(?:stimulus/s\s*|s\s+)?0*(\d+)(?:[.,]0*)?")
 
 
@@ -51,8 +52,13 @@ def event_tables(
 
 def given_table(given: Path | str | Mapping[Any, str | Mapping[str, str]]) -> EventTable:
     """From a table's path, or from each code's label or fields."""
-    if not isinstance(given, Mapping):
+    if isinstance(given, Path | str):
         return EventTable(str(given), read_events(Path(given)), is_own=True)
+    if not isinstance(given, Mapping):
+        raise InputError(
+            'Give events as a table\'s path, or as in {1: "house"}. For an array of events, make '
+            "mne.Epochs of it first."
+        )
     events: Events = {}
     for code, value in given.items():
         fields = value if isinstance(value, Mapping) else {"label": value}
@@ -70,8 +76,25 @@ def given_table(given: Path | str | Mapping[Any, str | Mapping[str, str]]) -> Ev
 
 
 def _nearest(recording: Path, top: Path) -> Path | None:
-    upwards = (top / folder / DEFAULT_NAME for folder in recording.relative_to(top).parents)
-    return next(filter(Path.is_file, upwards), None)
+    """BIDS and others give these names to lists of onsets too, which are passed over."""
+    own = recording.name.removesuffix(".gz").rpartition(".")[0] + "_events"
+    names = [f"{stem}.{end}".casefold() for stem in (own, "events") for end in ("csv", "tsv")]
+    for folder in recording.relative_to(top).parents:
+        files = {file.name.casefold(): file for file in (top / folder).iterdir()}
+        for name in filter(files.__contains__, names):
+            if name == DEFAULT_NAME or _is_event_table(files[name]):
+                return files[name]
+    return None
+
+
+def _is_event_table(path: Path) -> bool:
+    try:
+        with open_bytes(path) as stream:
+            names, _ = table_rows(stream, path, [*_COLUMNS, "onset"])
+    except InputError:
+        return False
+    found = {SYNONYMS.get(name, name) for name in names}
+    return "code" in found and "onset" not in found and bool(found & {"label", "caption"})
 
 
 def merged(tables: Iterable[Events]) -> Events:
@@ -94,7 +117,7 @@ def event_code(text: str) -> str:
 
 def read_events(path: Path) -> Events:
     """A table with the columns code and caption or label, and optionally stimulus and image."""
-    table = read_table(path, ["code", *MEANINGS, *SYNONYMS], "line")
+    table = read_table(path, _COLUMNS, "line")
     for synonym, name in SYNONYMS.items():
         if synonym in table.columns and name not in table.columns:
             table = table.rename({synonym: name})

@@ -47,6 +47,8 @@ def cut_trials(
     from synapse.recordings.reader import report
     from synapse.recordings.settings import RecordingSettings
 
+    if isinstance(frontend, Path | str):
+        raise InputError(f"Give the front end itself, as load_frontend({str(frontend)!r}).")
     if frontend and not frontend.signal:
         raise InputError("This front end was trained on latents, so it has no encoder for EEG.")
     trained = trained_preparation(frontend.config) if frontend else None
@@ -55,7 +57,8 @@ def cut_trials(
         return [t for pair in _opened(recordings) for t in _as_they_are(*pair, frontend)], {}
     lack = "that says what its numbered events showed. Name them, or give cut_trials `events`."
     table = EventTable(STORED, (trained or {}).get("events") or {}, lack=lack)
-    table = given_table(events) if (events := events or chosen.events) else table
+    events = chosen.events if events is None else events
+    table = table if events is None else given_table(events)
     cutter = Cutter(chosen, trained)
     # Every epoch is decoded, and so is every event if nothing says which ones are trials.
     trials = [

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from synapse.errors import InputError
 from synapse.recordings.events import event_tables
-from synapse.recordings.layouts import bids_entities, layout_of, subject_of
+from synapse.recordings.formats.headers import names_electrodes
+from synapse.recordings.layouts import bids_entities, is_table, layout_of, subject_of
 from synapse.recordings.preparation import Preparation, preparation_of, settings_for
 from synapse.recordings.settings import RecordingSettings
 from synapse.trials import Trial
@@ -16,6 +17,7 @@ from synapse_common.formats import suffix_of
 from synapse_common.messages import say, warn
 
 _SIDECAR = re.compile(r"(?i)events\.|_(channels|electrodes|scans|sessions)\.tsv")
+_DERIVED = re.compile(r".*[-_](ave|ica|eve|cov|proj|trans|fwd|inv|src|annot)\.fif(\.gz)?")
 _CHOSEN_BY = ("subject", "session", "task", "run")
 
 
@@ -106,10 +108,17 @@ def _find(paths: Sequence[Path]) -> tuple[str, dict[Path, Path]]:
                 # Not its derivatives or source data, which hold the same trials again.
                 if file.relative_to(root).as_posix().startswith("sub-") and _is_bids_eeg(file):
                     found[file] = "recordings"
+            elif _DERIVED.fullmatch(file.name):
+                continue
             elif layout := layout_of(file):
                 found[file] = layout
             elif suffix_of(file) in (".csv", ".tsv") and not _SIDECAR.search(file.name):
                 warn(f"{file.name}: skipped, since it is not a recording with markers.")
+    # Beside recordings, a table of markers without electrodes is the task's log.
+    logs = [f for f in found if is_table(f) and not (f in paths or names_electrodes(f))]
+    for file in logs if len(logs) < len(found) else ():
+        warn(f"{file.name}: skipped, since none of its columns is named as an electrode.")
+        del found[file]
     layouts = sorted(set(found.values()))
     if not layouts:
         raise InputError(

@@ -33,8 +33,9 @@ class Event(NamedTuple):
     length: float = 0
 
     def mark(self, table: Container[str] = ()) -> str | None:
-        """What it says of the signal, unless the `table` lists it as something that was shown."""
-        marks = () if any(code in table for code in self.codes) else _MARKS.items()
+        """What it says of the signal, unless it or the `table` says that something was shown."""
+        is_shown = "stimulus" in self.meaning or any(code in table for code in self.codes)
+        marks = () if is_shown else _MARKS.items()
         return next((mark for mark, text in marks if any(map(text.fullmatch, self.codes))), None)
 
 
@@ -51,6 +52,14 @@ class Recording:
     band: Span = (0.0, float("inf"))  # in hertz, if it says that it has been filtered
     epoch: tuple[int, float] | None = None  # of epochs end to end: their length, and time zero
     hint: str = ""  # what usually causes trouble with its device
+    curated: str = ""  # a source of events that overrules the others, wherever it puts them
+
+    def codes(self, row: int) -> "np.ndarray":
+        """A channel of whole numbers, which a file may call microvolts, or volts."""
+        values: np.ndarray = self.read([row])[0]
+        known = abs(values[values == values]) / 1e6
+        is_volts = known.max(initial=0) > 0.7 and abs(known - known.round()).max() <= 0.3
+        return values / 1e6 if is_volts and self.channels[row].stated != "stim" else values
 
     def annotate(self, source: str, notes: Iterable[tuple[float, float, str]]) -> None:
         """Add an event for each note, which is a start, a length and a text."""

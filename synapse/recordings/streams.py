@@ -19,7 +19,7 @@ class Stream(NamedTuple):
 
     @property
     def is_signal(self) -> bool:
-        return self.sfreq > 0 and not self.is_text
+        return (self.sfreq > 0 or self.type.lower() == "eeg") and not self.is_text
 
     @property
     def is_markers(self) -> bool:

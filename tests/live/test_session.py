@@ -112,6 +112,20 @@ def test_markers_that_are_no_trial_are_named_and_counted(capsys):
     assert "pause, which is not in the event table" in said and "the same clock?" in said
 
 
+@pytest.mark.parametrize("size", [1, 12])
+def test_a_trigger_that_settles_and_a_marker_before_it_are_one_trial(size):
+    eeg, markers = simulated(2)
+    line = np.zeros(len(eeg))
+    for at, code in markers.items():
+        line[at + 20 : at + 24] = [1, 3, 3, 3] if code == "2" else 1
+    table = {"1": TABLE["1"], "3": TABLE["2"]}
+    for sent in ({}, {at: code.replace("2", "3") for at, code in markers.items()}):
+        cutter = StreamCutter(RecordingSettings.load(channels=NAMES), {}, table)
+        messages = packets(np.column_stack([eeg, line]), sent, size=size)
+        trials = cut([headset([*NAMES, "Trigger"]), *messages], cutter)
+        assert [trial.true_label for trial in trials] == ["house", "face"]
+
+
 def test_a_long_session_of_close_trials_does_not_grow():
     cutter = StreamCutter(RecordingSettings.load(channels=NAMES), {}, TABLE)
     minute = simulated(56)

@@ -406,6 +406,7 @@ def test_a_bids_folder_works_as_it_is():
     assert about == [("01", "a", 1), ("01", "a", 2), ("02", "a", 1)]
     assert_sines(trials[:9], TWO, paused=True)
     assert_sines(read("bids", subjects="1", runs="2"), TWO, paused=True)  # by `value`
+    Path("codes.csv").write_text("code,label\n1,house\n2,face\n")
     with pytest.raises(InputError, match="none of the event table's codes"):
         read("bids", tasks="rest")
 
@@ -425,6 +426,143 @@ def test_a_recording_with_no_events_is_passed_over_in_a_folder(capsys):
     saved(raw(annotated=False), "a.edf")
     assert_sines(read(saved(raw(), "b.edf") and "."), TWO)
     assert "Skipped: a.edf has no events" in capsys.readouterr().err
+
+
+def plain(paused=False, **more):
+    return write_table("a.csv", dict(zip(TWO, sines(2, paused), strict=True)) | more)
+
+
+@pytest.mark.parametrize("name", ["t", "timestamp_us", "Time:250Hz", "sample", "Counter"])
+def test_a_jump_shows_under_any_usual_name(name):
+    counts = np.round(seconds(5) * RATE) % (1000 if name == "Counter" else np.inf)
+    assert_sines(
+        read(plain(True, **{name: counts}, marker=triggers()), recorded_sfreq=RATE), TWO, True
+    )
+
+
+def test_a_jump_in_the_second_clock():
+    path = plain(True, time=seconds(), timestamp=1.7e9 + seconds(5), marker=triggers())
+    assert_sines(read(path), TWO, paused=True)
+
+
+def test_a_pause_that_is_filled_with_zeros():
+    recording = raw(paused=True)
+    recording[:, PAUSE : PAUSE + 50] = 0
+    assert_sines(read(saved(recording, "a.edf")), TWO, paused=True)
+
+
+def test_each_channel_of_an_edf_file_has_its_own_rate_and_filter():
+    signals = [
+        edfio.EdfSignal(wave, RATE, label=name, physical_dimension="uV", prefiltering="HP:0.3Hz")
+        for name, wave in zip(TWO, sines(2, paused=True), strict=True)
+    ]
+    signals += [
+        edfio.EdfSignal(sines(1)[0], RATE, label="EMG", prefiltering="HP:10Hz"),
+        edfio.EdfSignal(triggers()[::5], RATE / 5, label="Marker"),
+        edfio.EdfSignal(np.round(seconds(0.3) * RATE) % 128, RATE, label="COUNTER"),
+    ]
+    edfio.Edf(signals).write("a.edf")
+    trials = read("a.edf")
+    assert_sines(trials, TWO, paused=True)
+    assert trials[0].extra["variant"].startswith("1-30 Hz")
+
+
+def amplifier(rows, rate=RATE):
+    return "Amp", "EEG", rate, [(n, "", "") for n in TWO], seconds(9)[rows], sines(2, True).T[rows]
+
+
+def task(name, times, codes):
+    return name, "Markers", 0, [], times, [[str(code)] for code in codes]
+
+
+def test_xdf_streams_that_were_started_again(capsys):
+    times = seconds(9)[ONSETS]
+    first = task("Task", [-9, -8, *times[:5], 12, 14], [1, 2, *CODES[:5], 2, 1])
+    parts = amplifier(slice(PAUSE), 0), amplifier(slice(PAUSE, None), 0)
+    path = write_xdf("a.xdf", *parts, first, task("Task again", times[5:], CODES[5:]))
+    assert_sines(read(path), TWO, paused=True)
+    assert "5 dropped" in capsys.readouterr().err
+
+
+def test_two_sources_that_disagree_are_refused():
+    times = seconds(9)[ONSETS]
+    streams = task("Keys", times + 0.5, CODES), task("Task", times, CODES)
+    path = write_xdf("a.xdf", amplifier(slice(None)), *streams)
+    with pytest.raises(InputError, match="code 1 in both Keys and Task, at different times"):
+        read(path)
+    assert_sines(read(path, markers="Task"), TWO, paused=True)
+
+
+def wired(*lines):
+    names = [f"DIN{number + 1}" for number in range(len(lines))]
+    recording = raw([*TWO, *names], ["eeg"] * 2 + ["stim"] * len(lines), annotated=False)
+    recording[2:, :] = np.array(lines, float)
+    return recording
+
+
+@pytest.mark.parametrize(
+    "pulse",
+    [[1, 3, 3, 3], [3, 3, 3, 1], [3, 3, 131, 131, 3, 3], [-3], [100_003]],
+    ids=["rising", "falling", "with a button", "negative", "large"],
+)
+def test_a_pulse_on_a_trigger_line_is_one_event(pulse):
+    code = max(set(pulse) - {131})
+    Path("codes.csv").write_text(f"code,label\n1,kettle\n{code},bicycle\n")
+    line = (triggers() == 1) + np.convolve(triggers() == 2, pulse)[: 24 * RATE]
+    assert_sines(read(saved(wired(line), "a_raw.fif")), TWO)
+
+
+def test_a_line_for_each_kind_of_event():
+    saved(wired(triggers() == 1, triggers() == 2), "a_raw.fif")
+    with pytest.raises(InputError, match="give its name as the table's code"):
+        read("a_raw.fif")
+    Path("codes.csv").write_text("code,label\nDIN1,kettle\nDIN2,bicycle\n")
+    assert_sines(read("a_raw.fif"), TWO)
+
+
+def test_a_later_trigger_within_an_epoch_is_no_trial():
+    Path("codes.csv").write_text(EVENTS + "9,response\n")
+    recording = wired(triggers() + 9 * (np.roll(triggers(), -50) > 0))
+    assert_sines(read(saved(epochs(recording=recording), "a-epo.fif")), TWO)
+
+
+def test_names_that_rule_out_eeg():
+    names = ["LeftEOG", "BipECG", "EyeL", "SkinTemp", "Pitch", "Label", "Trigger_In", "EventType"]
+    assert EEG not in kinds_of([Channel(name, EEG) for name in names])
+
+
+@pytest.mark.parametrize(
+    ("head", "cells", "events"),
+    [
+        ("trial_type\tvalue", ["stimulus\tkettle", "stimulus\tbicycle", "n/a\tn/a"], None),
+        ("trial_type\tvalue", ["1\t2", "2\t3", "0\t1"], "codes.csv"),
+        ("trial_type\tstim_file", ["kettle\tedge.png", "bicycle\tbad_1.png", "key\tNaN"], None),
+    ],
+    ids=["named by value", "serial values", "pictures named like marks"],
+)
+def test_bids_columns(head, cells, events):
+    rows = [f"{at / RATE}\t{cells[code - 1]}" for at, code in zip(ONSETS, CODES, strict=True)]
+    write_bids(1, 1).write_text("\n".join([f"onset\t{head}", f"3\t{cells[2]}", *rows]))
+    assert_sines(read("bids", events=events), TWO, paused=True)
+
+
+@pytest.mark.parametrize("name", ["a_events.csv", "Events.CSV", "events.tsv"])
+def test_a_folder_as_a_lab_keeps_it(name):
+    Path("data/one").mkdir(parents=True)
+    Path("data/events.csv").write_text("code,label\n2,kettle\n1,bicycle\n")
+    Path("data/one", name).write_text(EVENTS)
+    Path("data/one/a_events.tsv").write_text("onset\tcode\tlabel\n2\t1\tother\n")
+    Path("data/one/behaviour.csv").write_text("trial,event,rt\n1,1,0.5\n2,2,0.6\n")
+    epochs().average().save("data/one/a-ave.fif")
+    saved(raw(), "data/one/a.vhdr")
+    assert_sines(read("data", events=None), TWO)
+    with pytest.raises(InputError, match=r"is a part of data/one/a\.vhdr"):
+        read("data/one/a.eeg")
+
+
+def test_events_may_be_in_a_column_named_label():
+    plain(time=seconds(), label=triggers())
+    assert_sines(read(".", markers="label"), TWO)
 
 
 def test_real_files(data, capsys):

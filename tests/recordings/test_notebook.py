@@ -12,6 +12,7 @@ from synapse import InputError, Pipeline, caption_chain
 from synapse.frontend import load_frontend
 from synapse.frontend.train import train_frontend
 from synapse.recordings.notebook import cut_trials
+from synapse.trial_files import read_trials, write_trials
 
 LABELS = ["house", "face"] * 20
 
@@ -117,6 +118,30 @@ def test_numbered_events_need_names_to_train_on_but_not_to_decode(trained):
     assert [t.true_label for t in load_frontend("other").apply(epochs(raw(2)))] == LABELS
     with pytest.raises(InputError, match="The event house needs a label"):
         cut_trials(numbered, events={"house": 1})
+
+
+def test_mne_s_own_numbers_are_not_taken_for_the_table_s_codes():
+    trials, preparation = cut_trials(raw(names="12"), events={1: "house", 2: "face"})
+    train_frontend(trials, "frontend", preparation=preparation)
+    frontend = load_frontend("frontend")
+
+    def truth(given):
+        return [trial.true_label for trial in frontend.apply(given)]
+
+    assert truth(epochs(raw(1, names=("house/left", "face/left")))) == LABELS
+    assert truth(epochs(raw(1, names=("houses", "faces")))) == ["houses", "faces"] * 20
+    cut = epochs(raw(1), preload=True)
+    assert set(truth(mne.EpochsArray(cut.get_data(), cut.info, tmin=cut.tmin))) == {None}
+    with pytest.raises(InputError, match="For an array of events"):
+        cut_trials(raw(), events=cut.events)
+
+
+def test_a_training_trial_is_known_in_epochs_and_in_a_cropped_copy(trained):
+    for copy in (epochs(raw()), raw().crop(10.301)):
+        assert all(trial.seen_in_training for trial in trained.apply(copy))
+    assert not any(trial.seen_in_training for trial in trained.apply(raw(1)))
+    write_trials(cut_trials(epochs(raw()))[0], "cut.npz")
+    assert all(trial.seen_in_training for trial in trained.apply(read_trials("cut.npz")))
 
 
 def test_training_on_epochs_takes_their_metadata_and_band():

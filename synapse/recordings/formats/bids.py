@@ -20,6 +20,7 @@ from synapse_common.tables import name_key, number_column, read_table
 
 _CODES = ("trial_type", "stim_type", "value", "stim_file")
 _ANY_STIMULUS = re.compile(r"(?i)(show_?)?(stim|stimulus|image|picture|visual|trial)(_?onset)?")
+_NO_VALUE = ["n/a", "N/A", "NaN", "nan"]
 
 
 def apply_sidecars(recording: Recording, path: Path, markers: str | None) -> None:
@@ -78,25 +79,31 @@ def _add_events(recording: Recording, path: Path, file: Path, markers: str | Non
     if "onset" not in table.columns:
         raise InputError(f"{path} needs the column onset.")
     named = [name for name in table.columns if name_key(name) == name_key(markers or "")]
-    source, columns = (str(markers), named) if named else (path.name, _CODES)
+    source, columns = (str(markers), named) if named else (path.name, list(_CODES))
     times = [
-        number_column(table.with_columns(table[name].replace("n/a", None)), name, path).to_list()
+        number_column(
+            table.with_columns(table[name].replace(_NO_VALUE, None)), name, path
+        ).to_list()
         if name in table.columns
         else [0.0] * table.height
         for name in ("onset", "duration")
     ]
     rows = list(map(_filled, table.iter_rows(named=True)))
+    if not named and any(not label_of(row.get("trial_type", "none")) for row in rows):
+        columns = [name for name in _CODES if name != "value"]  # MNE-BIDS's is then a serial one
     has_stimuli = any("stim_file" in row for row in rows)
     stimuli = next(
         (f / "stimuli" for f in file.absolute().parents if (f / "stimuli").is_dir()), None
     )
     events: list[Event] = []
-    recording.events = {source: events, **recording.events}
+    recording.events, recording.curated = {source: events, **recording.events}, source
     for row, onset, duration in zip(rows, *times, strict=True):
         if onset is None or not (texts := [row[name] for name in columns if name in row]):
             continue
         is_shown = bool(named) or "stim_file" in row or not has_stimuli
-        meaning = _meaning(texts[0], row.get("stim_file"), stimuli) if is_shown else {}
+        says_more = _ANY_STIMULUS.fullmatch(texts[0]) and label_of(row.get("value", "0"))
+        kind = row["value"] if says_more and not named else texts[0]
+        meaning = _meaning(kind, row.get("stim_file"), stimuli) if is_shown else {}
         names = [*texts, *(meaning[name] for name in ("stimulus", "label") if name in meaning)]
         length = (duration or 0) * recording.sfreq
         events.append(Event(onset * recording.sfreq, spellings(names), meaning, length))
@@ -116,4 +123,4 @@ def _meaning(kind: str, stim_file: str | None, stimuli: Path | None) -> dict[str
 
 
 def _filled(row: Mapping[str, str | None]) -> dict[str, str]:
-    return {name: value for name, value in row.items() if value and value != "n/a"}
+    return {name: value for name, value in row.items() if value and value not in _NO_VALUE}

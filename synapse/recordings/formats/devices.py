@@ -7,7 +7,6 @@ from typing import NamedTuple
 class Device(NamedTuple):
     signature: tuple[str, ...]  # any of these columns tells it from the others
     markers: tuple[str, ...] = ()  # columns of events, besides those with a usual name
-    counter: tuple[str, ...] = ()  # counts the samples, so it shows lost ones
     valid: tuple[tuple[str, int], ...] = ()  # a column, and its value in a true sample
     sfreq: float | None = None  # where the file has no times
     hint: str = ""
@@ -16,7 +15,6 @@ class Device(NamedTuple):
 DEVICES = {
     "OpenBCI": Device(
         ("EXG Channel 0",),
-        counter=("Sample Index",),
         hint="A trigger wire is in one of OpenBCI's Digital Channel columns.",
     ),
     "Mind Monitor": Device(
@@ -28,10 +26,9 @@ DEVICES = {
     "muselsl": Device(
         ("Right AUX",), hint="muselsl records markers only if their stream is started first."
     ),
-    "Emotiv": Device(("EEG.Counter",), counter=("EEG.Counter",), valid=(("EEG.Interpolated", 0),)),
+    "Emotiv": Device(("EEG.Counter",), valid=(("EEG.Interpolated", 0),)),
     "Unicorn": Device(
         ("Validation Indicator", "Battery Level", "VALID"),
-        counter=("Counter", "CNT"),
         valid=(("Validation Indicator", 1), ("VALID", 1)),
         sfreq=250,
     ),
@@ -39,7 +36,7 @@ DEVICES = {
 COLUMNS = [
     column
     for device in DEVICES.values()
-    for column in (*device.signature, *device.markers, *device.counter, *dict(device.valid))
+    for column in (*device.signature, *device.markers, *dict(device.valid))
 ]
 
 

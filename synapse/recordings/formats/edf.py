@@ -31,9 +31,11 @@ def apply_record_times(recording: Recording, path: Path) -> None:
     paused = np.flatnonzero(abs(np.diff(starts) - duration) > 0.5 / sfreq) + 1
 
     def sample(seconds: float) -> float:
-        """A time within a pause lands on the break, so its trial is dropped."""
+        """A time within a pause lands on the last sample before it, so its trial is dropped."""
         record = max(int(np.searchsorted(starts, seconds + 0.5 / sfreq, "right")) - 1, 0)
-        return float(record * duration + min(seconds - starts[record], duration)) * sfreq
+        return (
+            float(record * duration + min(seconds - starts[record], duration - 1 / sfreq)) * sfreq
+        )
 
     recording.events = {}
     recording.breaks = (paused * duration * sfreq).tolist()

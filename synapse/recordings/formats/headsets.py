@@ -1,6 +1,7 @@
 """A headset's table: a row for each sample, in microvolts, with times and markers."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -25,9 +26,10 @@ def read_headset(path: Path, sfreq: float | None, markers: str | None) -> Record
     """`sfreq` takes the place of the rate that the times give. `markers` names a further column."""
     table = _read(path, markers)
     names = [name for name in table.columns if name != "line"]
-    device, time = device_of(names) or Device(()), headers.time_column(names)
+    device, times = device_of(names) or Device(()), headers.time_columns(names)
+    time = times[0] if times else None
     marked = headers.marker_columns(names, markers) or [n for n in names if n == headers.UNNAMED]
-    columns = [name for name in names if name not in (time, headers.UNNAMED)]
+    columns = [name for name in names if name not in (*times, headers.UNNAMED)]
 
     # Mind Monitor gives each event a row of its own, which is no sample.
     signals = [name for name in columns if is_electrode(plain_name(name))] or columns
@@ -49,10 +51,11 @@ def read_headset(path: Path, sfreq: float | None, markers: str | None) -> Record
             cells = cells.str.replace(",", ".", literal=True)
         return number_column(samples.with_columns(cells), column, path).to_numpy()
 
-    stamps, in_seconds = np.zeros(2), False
-    if time:
-        in_seconds = bool(samples[time].str.contains(_TIME_OF_DAY).any())
-        stamps = _seconds_of(samples[time]) if in_seconds else numbers(time)
+    def stamps_in(column: str) -> tuple[np.ndarray, bool]:
+        are_dates = bool(samples[column].str.contains(_TIME_OF_DAY).any())
+        return _seconds_of(samples[column]) if are_dates else numbers(column), are_dates
+
+    stamps, in_seconds = stamps_in(time) if time else (np.zeros(2), False)
     step = clock.usual_step(stamps)
     rate = partial(
         _rate, in_seconds=in_seconds, stated=_stated_rate(path) or device.sfreq, path=path
@@ -67,8 +70,11 @@ def read_headset(path: Path, sfreq: float | None, markers: str | None) -> Record
         breaks=breaks,
         hint=device.hint,
     )
-    for name in set(device.counter) & set(names):
-        recording.breaks += clock.counter_jumps(numbers(name), sfreq)
+    for name in times[1:]:  # the first may only count the rows
+        with suppress(InputError):
+            stamps, _ = stamps_in(name)
+            if (step := clock.usual_step(stamps)) > 0:
+                recording.breaks += clock.jumps(stamps, step, sfreq)
     for name, value in device.valid:
         if name in names:
             runs = clock.runs_of(abs(numbers(name) - value) > 0).tolist()

@@ -7,16 +7,22 @@ import mne
 import numpy as np
 
 from synapse.errors import InputError
+from synapse.recordings.channels import EEG, kinds_of
 from synapse.recordings.formats.edf import apply_record_times
 from synapse.recordings.formats.mne_objects import from_epochs, from_raw
 from synapse.recordings.recording import Recording
 from synapse_common.formats import suffix_of
 
 _NEW_EPOCH = 1 << 16  # in BioSemi's status channel
+_PARTS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
 
 
 def read_mne_file(path: Path) -> Recording:
     """A continuous or an epoched file."""
+    if (main := path.with_suffix(_PARTS.get(path.suffix, path.suffix))) != path and main.exists():
+        raise InputError(f"{path} is a part of {main}. Give only that, or the folder.")
+    if path.is_symlink() and not path.exists():
+        raise InputError(f"{path} is a link to nothing. With DataLad, run `datalad get` on it.")
     try:
         with mne.use_log_level("CRITICAL"):
             return _read(path, suffix_of(path))
@@ -45,10 +51,36 @@ def _read(path: Path, suffix: str) -> Recording:
     recording = from_raw(raw, str(path), states_types=suffix == ".fif")
     if suffix in (".edf", ".bdf"):
         apply_record_times(recording, path)
+        _keep_channels_apart(recording, path)
     if suffix == ".bdf" and "Status" in raw.ch_names:
         is_new = raw.get_data("Status")[0].astype(int) & _NEW_EPOCH
         recording.breaks += (np.flatnonzero(np.diff(is_new) > 0) + 1).tolist()
     return recording
+
+
+def _keep_channels_apart(recording: Recording, path: Path) -> None:
+    """EDF gives each channel a filter and a rate.
+
+    MNE reports the narrowest filter, such as a muscle channel's, and interpolates slower channels,
+    which smears their codes.
+    """
+
+    def alone(rows: list[int]) -> Recording:
+        names = [recording.channels[row].name for row in rows]
+        with mne.use_log_level("CRITICAL"):
+            raw = mne.io.read_raw(path, include=names, exclude_after_unique=True)
+        return from_raw(raw, recording.name, False)
+
+    def read(rows: list[int]) -> np.ndarray:
+        values = together(rows)
+        if len(rows) == 1 and rows[0] not in eeg and (own := alone(rows)).sfreq < recording.sfreq:
+            held = (np.arange(values.shape[1]) * own.sfreq / recording.sfreq).astype(int)
+            return own.read([0]).take(held, 1, mode="clip")
+        return values
+
+    eeg = [row for row, kind in enumerate(kinds_of(recording.channels)) if kind == EEG]
+    if 0 < len(eeg) < len(recording.channels):
+        together, recording.read, recording.band = recording.read, read, alone(eeg).band
 
 
 def _read_eeglab(path: Path) -> Recording:

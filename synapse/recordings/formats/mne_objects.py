@@ -54,12 +54,17 @@ def from_epochs(
         ]
     else:
         texts = {number: text for text, number in epochs.event_id.items()}
+        annotated = set(epochs.annotations.description if epochs.annotations else ())
+        codes = {number: _codes(text, number, text in annotated) for number, text in texts.items()}
+        if epochs.event_id == {"1": 1} and (epochs.events[:, 0] == range(len(epochs))).all():
+            codes = {1: ("unmarked",)}  # an EpochsArray was given no events, so MNE made these up
         described = zip(zeros, epochs.events[:, 2].tolist(), _metadata(epochs), strict=True)
         locked = [
-            Event(at, _codes(texts[number], number), label_of(texts[number]) | meaning)
+            Event(at, codes[number], label_of(texts[number]) | meaning)
             for at, number, meaning in described
         ]
     recording.events[EPOCHS] = locked + [event for event in events if event.mark()]
+    recording.curated = EPOCHS
     return recording
 
 
@@ -77,9 +82,13 @@ def label_of(text: str) -> dict[str, str]:
     return {} if event_code(text).lstrip("-").isdigit() else {"label": text}
 
 
-def _codes(text: str, number: int) -> tuple[str, ...]:
-    """Where the name is itself a number, MNE's own is only a serial one."""
-    return spellings([text, str(number)] if label_of(text) else [text])
+def _codes(text: str, number: int, is_annotation: bool) -> tuple[str, ...]:
+    """The name, its tags as in ``face/left``, and the number, unless that is only a serial one."""
+    if not label_of(text):
+        return spellings([text])
+    return spellings(
+        [text, *filter(label_of, text.split("/")), *[str(number)] * (not is_annotation)]
+    )
 
 
 def _metadata(epochs: mne.BaseEpochs) -> list[dict[str, str]]:
@@ -95,6 +104,8 @@ def _metadata(epochs: mne.BaseEpochs) -> list[dict[str, str]]:
 def _recording(
     source: Any, name: str, read: Callable[[list[int]], np.ndarray], states_types: bool
 ) -> Recording:
+    if np.iscomplexobj(getattr(source, "_data", 0)):
+        raise InputError(f"{name} holds complex numbers. Give it as it was before apply_hilbert.")
     info, units = source.info, getattr(source, "_orig_units", None) or {}
 
     def channel(name: str, kind: str) -> Channel:

@@ -24,6 +24,7 @@ def read_xdf(path: Path, name: str | None) -> Recording:
         streams = [_stream(each["info"]) for each in loaded]
     except Exception as error:  # it has no error of its own
         raise InputError(f"Cannot read {path}: it is damaged, or not XDF ({error}).") from error
+    streams, loaded = _with_restarts_joined(streams, loaded)
     if (row := choose_signal(streams, name, str(path))) is None:
         raise InputError(
             f"{path} has no {f'stream of samples named {name}' if name else 'EEG stream'}. "
@@ -45,14 +46,14 @@ def read_xdf(path: Path, name: str | None) -> Recording:
     stretches = list(pairwise([0, *map(int, recording.breaks), len(stamps)]))
 
     def sample(time: float) -> float:
-        """A marker in a pause lands on a break, so its trial is dropped."""
+        """A marker with no EEG lands before the first sample, so its trial is dropped."""
         for start, stop in stretches:
             if stamps[start] <= time <= stamps[stop - 1]:
                 return start + clock.sample_at(time, stamps[start:stop], sfreq)
-        return float(np.searchsorted(stamps, time)) - 0.5
+        return float(-2 - abs(time - stamps[0]) * sfreq)
 
     for stream, each in zip(streams, loaded, strict=True):
-        if stream.is_markers or not stream.sfreq:
+        if stream.is_markers or not stream.is_signal:
             marks = zip(each["time_stamps"], map(stream.codes_in, each["time_series"]), strict=True)
             notes, before = [], None
             for time, codes in marks:
@@ -61,6 +62,30 @@ def read_xdf(path: Path, name: str | None) -> Recording:
                 before = codes
             recording.annotate(stream.name, notes)
     return recording
+
+
+def _with_restarts_joined(
+    streams: list[Stream], loaded: list[dict[str, Any]]
+) -> tuple[list[Stream], list[dict[str, Any]]]:
+    """An amplifier that was started again is a second stream, alike and later than the first."""
+    joined: list[tuple[Stream, dict[str, Any]]] = []
+    for stream, each in sorted(
+        zip(streams, loaded, strict=True), key=lambda pair: pair[1]["time_stamps"][0]
+    ):
+        ended = (
+            own
+            for s, own in joined
+            if s == stream and own["time_stamps"][-1] < each["time_stamps"][0]
+        )
+        if stream.is_signal and (first := next(ended, None)):
+            first |= {
+                key: np.concatenate([first[key], each[key]])
+                for key in ("time_stamps", "time_series")
+            }
+        else:
+            joined.append((stream, each))
+    joined.sort(key=lambda pair: streams.index(pair[0]))
+    return [stream for stream, _ in joined], [each for _, each in joined]
 
 
 def _stream(info: dict[str, Any]) -> Stream:
