@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from synapse.keywords.parts_of_speech import part_of_speech
-from synapse.keywords.text import lemma
+from synapse.keywords.text import content_words, lemma
 from synapse.records import Fact
 
 _PHRASES = {
@@ -59,6 +59,14 @@ def fact(
     return Fact(start=start, relation=relation, end=end, weight=weight, text=text)
 
 
+def relations_in(text: str) -> tuple[list[str], set[str]]:
+    """The relations whose wording `text` uses, as "used for" or "where", and those lemmas."""
+    said = set(content_words(re.sub(r"(?i)\bwhere\b", "found", text)))
+    wordings = {relation: set(content_words(phrase)) for relation, phrase in _PHRASES.items()}
+    used = {relation: own for relation, own in wordings.items() if own and own <= said}
+    return list(used), set().union(*used.values())
+
+
 @lru_cache(maxsize=1024)
 def _phrase(relation: str) -> str:
     """A relation's name as a predicate: "is used for", "elicits", "has the genre"."""
@@ -72,7 +80,9 @@ def _phrase(relation: str) -> str:
         return text
     if is_negated and head.endswith("s") and _FINITE_VERB.fullmatch(head):
         return " ".join(["is not" if head == "is" else f"does not {lemma(head)}", *rest])
-    if any(map(_FINITE_VERB.fullmatch, words[: 1 + head.endswith("ly")])):
+    if not rest and not is_negated and _is_only_a_plural(head):
+        return f"has the {lemma(head)}"
+    if any(map(_FINITE_VERB.fullmatch, words[: 1 + (head == "co" or head.endswith("ly"))])):
         return text
     role = part_of_speech(head)
     if role == "verb" and lemma(head) == head != "born" and not is_negated:
@@ -81,3 +91,13 @@ def _phrase(relation: str) -> str:
     if _PREPOSITION.fullmatch(words[-1]) or head.endswith("ing") or is_negated:
         return f"is {text}"
     return text if role == "verb" else f"has the {text}"
+
+
+def _is_only_a_plural(word: str) -> bool:
+    """True of "symptoms", but not of "borders", as the dictionary has "bordering"."""
+    from simplemma import is_known
+
+    stem = lemma(word)
+    participles = (f"{form}ing" for form in (stem, stem.removesuffix("e"), stem + stem[-1]))
+    is_plural = word.endswith("s") and stem != word and part_of_speech(word) == "noun"
+    return is_plural and not any(is_known(form, "en", low_memory=True) for form in participles)

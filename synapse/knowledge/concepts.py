@@ -1,5 +1,6 @@
 """From a word that someone asks about to its concept, and that concept's edges and kinds."""
 
+import re
 import sys
 from collections.abc import Iterable
 
@@ -12,6 +13,7 @@ from synapse_graph.reader import Snapshot
 from synapse_graph.store import Edge
 from synapse_graph.taxonomy import Taxonomy
 
+_AS_IN_PROSE = re.compile(r"(?i)^(an?|the) |[-.,?!]")
 _MAX_WORDS = 300
 _MAX_CONCEPTS = 30  # each costs a query
 
@@ -21,11 +23,13 @@ class UnknownWord(InputError):
 
 
 def concept_of(graph: Snapshot, word: str) -> str:
-    """The word is checked and matched as a keyword is."""
-    [[concept]], known = match_concepts(graph, [[_checked(word)]])
-    if concept not in known:
-        raise UnknownWord(f"{word} is not in the graph.")
-    return concept
+    """The word is matched as a keyword is, or else without its article and punctuation."""
+    given = _checked(word)
+    for spelling in dict.fromkeys([given, _AS_IN_PROSE.sub(" ", given).strip() or given]):
+        [[concept]], known = match_concepts(graph, [[spelling]])
+        if concept in known:
+            return concept
+    raise UnknownWord(f"{word} is not in the graph.")
 
 
 def concepts_in(graph: Snapshot, text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The graph's facts and the index's exemplars, as LangChain retrievers."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import chain, zip_longest
 from math import log
 from typing import Any
@@ -12,9 +13,11 @@ from langchain_core.runnables.config import run_in_executor
 from pydantic import Field, InstanceOf
 
 from synapse import stages
-from synapse.denoising.facts import fact
+from synapse.denoising.facts import fact, relations_in
+from synapse.denoising.pruning import lemma_of
 from synapse.errors import InputError, StoreError
 from synapse.exemplars.catalog import Catalog
+from synapse.keywords.parts_of_speech import part_of_speech
 from synapse.keywords.text import content_words
 from synapse.knowledge.concepts import concepts_in, edges_of
 from synapse.pipeline import Pipeline
@@ -44,8 +47,9 @@ class _Retriever(BaseRetriever, extra="forbid"):
 
 
 class FactRetriever(_Retriever):
-    """Facts about the concepts that a text names: those that join two, then each one's heaviest.
+    """Facts about the concepts that a text names.
 
+    Those that join two come first, then those of a relation that it asks for, then the heaviest.
     A document's text is the fact. Its metadata has `start`, `relation`, `end` and `weight`.
 
     Args:
@@ -67,11 +71,39 @@ class FactRetriever(_Retriever):
         return [Document(found.pop("text"), metadata=found) for found in facts]
 
     def _edges(self, graph: Snapshot, text: str, k: int) -> list[Edge]:
-        concepts, relations = concepts_in(graph, text), graph.relations(self.relations)
-        joining = [e for e in graph.subgraph(concepts) if not relations or e.relation in relations]
-        own = (edges_of(graph, concept, k, relations, graph.min_weight) for concept in concepts)
-        in_turns = filter(None, chain.from_iterable(zip_longest(*own)))
-        return [*dict.fromkeys([*sorted(joining, key=lambda e: -e.weight), *in_turns])][:k]
+        allowed = graph.relations(self.relations)
+        asked, wording = relations_in(text)
+        asked = [relation for relation in asked if not allowed or relation in allowed]
+        named = concepts_in(graph, text)
+        # "What is a violin used for?" is not about the word "used".
+        named = [concept for concept in named if lemma_of(concept) not in wording] or named
+        # ConceptNet knows "parks", but says most of what it knows about "park".
+        forms = ([lemma_of(name), name] if name.endswith("s") else [name] for name in named)
+        concepts = [*dict.fromkeys(chain.from_iterable(forms))]
+        verbs = [c for c in concepts if c.isalpha() and part_of_speech(c) == "verb"]
+        things = [concept for concept in concepts if concept not in verbs]
+
+        def heaviest(some: list[str], relations: list[str], *directions: str) -> Iterator[Edge]:
+            each = (
+                edges_of(graph, concept, 2 * k, relations, graph.min_weight, direction)
+                for direction in directions
+                for concept in some
+            )
+            yield from filter(None, chain.from_iterable(zip_longest(*each)))  # in turns
+
+        joining = [e for e in graph.subgraph(concepts) if not allowed or e.relation in allowed]
+        found: dict[Edge, None] = {}
+        for edge in chain(
+            sorted(joining, key=lambda edge: -edge.weight),
+            heaviest(things if asked else [], asked, "out", "in"),
+            heaviest(things, allowed, "both"),
+            heaviest(verbs, allowed, "both"),
+        ):
+            if lemma_of(edge.start) != lemma_of(edge.end):  # "parks is a form of park"
+                found[edge] = None
+            if len(found) == k:
+                break
+        return list(found)
 
 
 class ExemplarRetriever(_Retriever):

@@ -50,6 +50,8 @@ def test_the_table_tells_isolated_from_absent(sample, cli):
         *[("elicits", "a b elicits c"), ("inhibit", "a b inhibits c")],
         *[("dbpedia/genre", "a b has the genre c"), ("dbpedia/knownFor", "a b is known for c")],
         *[("EVOKED_BY", "a b is evoked by c"), ("born_in", "a b is born in c")],
+        *[("INGREDIENTS", "a b has the ingredient c"), ("categories", "a b has the category c")],
+        *[("innervates", "a b innervates c"), ("co-occurs_with", "a b co occurs with c")],
         *[("notElicits", "a b does not elicit c"), ("P31", "a b is linked by P31 to c")],
     ],
 )

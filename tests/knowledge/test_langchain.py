@@ -59,6 +59,23 @@ def test_facts_join_the_named_concepts_first(graph_engine, sample):
     assert facts.batch(["", "the xyzzy"]) == [[], []]
 
 
+def test_a_question_gets_facts_of_its_subject_and_its_relation(graph_engine, cli):
+    Path("edges.csv").write_text(
+        "relation,start,end,weight\nFormOf,violins,violin,9\nAntonym,new,used,9\n"
+        "IsA,announce,tell,9\nIsA,violin,instrument,5\nUsedFor,violin,music,1\n"
+        "AtLocation,violin,orchestra,2\nAtLocation,t_shirt,closet,1\n"
+    )
+    cli("ingest", "edges.csv")
+    questions = ["What are violins used for?", "Where is a violin?", "Tell me about violins"]
+    assert list(map(texts, FactRetriever(k=1).batch([*questions, "used"]))) == [
+        ["violin is used for music"],
+        ["violin is found at orchestra"],
+        ["violin is a kind of instrument"],
+        ["new is the opposite of used"],
+    ]
+    assert graph_tools()[0].invoke("The T-shirts?") == "t shirt is found at closet."
+
+
 async def test_an_async_call_has_its_own_k(sample):
     assert len(await FactRetriever(k=1).ainvoke("dog", k=2)) == 2
 
