@@ -1,8 +1,9 @@
 """The stages and the decoder as LangChain Runnables."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from functools import partial
+from os import PathLike
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Self
 
@@ -106,8 +107,13 @@ class Chain(RunnableBinding[TrialLike, Any]):
         return await super().abatch(self._trials(inputs, config, options), config, **options)
 
     def _trials(self, inputs: Any, config: Configs, options: dict[str, Any]) -> Any:
+        if isinstance(inputs, str | PathLike | Mapping):  # else each letter would get a caption
+            raise InputError(
+                "batch takes a list of trials. Use invoke for one, or "
+                "batch(synapse.read_trials(path)) for a file."
+            )
         if not is_from_mne(inputs):
-            return inputs
+            return list(inputs)
         merged = self._merge_configs(None if isinstance(config, Sequence) else config)
         chosen = _settings_in(merged) | dict(self.kwargs) | options
         frontend = chosen.get("frontend", self.pipeline.settings.frontend)

@@ -169,3 +169,11 @@ def test_a_trial_with_only_keywords_is_guarded_in_python_too(sample):
     assert "wet" in chain.invoke(trial | {"keywords": ["ball"]})
     assert "wet" not in chain.invoke(trial)
     assert "wet" not in prompt_of(trial)
+
+
+def test_a_batch_is_any_run_of_trials_but_not_the_name_of_a_file(sample):
+    with synapse.caption_chain() as chain:
+        assert chain.batch([word] for word in ["dog"]) == [chain.invoke(["dog"])]
+        for wrong in "test.jsonl", {"keywords": ["dog"]}:
+            with pytest.raises(synapse.InputError, match="read_trials"):
+                chain.batch(wrong)
