@@ -37,7 +37,7 @@ def files_in(folder):
 
 
 def test_a_table_json_and_csv(graph_engine, sample, cli):
-    asked = "query", PLACES, "-p", "word=leaf", "-p", "least=1"
+    asked = "query", PLACES, "-p", "word=leaf", "-p", "$least=1"
     assert cli(*asked).out == "place   weight\nforest  1.0\nground  1.0\n"
     assert json.loads(cli(*asked, "--json").out.split("\n")[1]) == {"place": "ground", "weight": 1}
     assert cli(*asked, "-p", "least=9", "--csv").out == "\ufeffplace,weight\n"

@@ -43,7 +43,7 @@ def query(
 def _parameter(given: str) -> tuple[str, Any]:
     import orjson
 
-    name, equals, value = given.partition("=")
+    name, equals, value = given.removeprefix("$").partition("=")
     if not equals:
         raise InputError(f"--param takes NAME=VALUE, such as word=dog, not {given!r:.60}.")
     try:
