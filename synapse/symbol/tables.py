@@ -6,6 +6,8 @@ from typing import Any
 from synapse.symbol.recall import CUTOFFS, DIRECTIONS
 
 _NAME = 20
+# Only what a terminal would obey, so that a name with macOS's narrow space can still be copied.
+_CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
 
 
 def recall_table(rows: Mapping[str, Mapping[str, Any]]) -> str:
@@ -37,7 +39,7 @@ def match_list(matches: Sequence[Mapping[str, Any]]) -> str:
             lines.append(f"     {match['caption']}")
         if match["concepts"]:
             lines.append(f"     concepts: {', '.join(match['concepts'])}")
-    return "\n".join(lines)
+    return "\n".join(line.translate(_CONTROLS) for line in lines)
 
 
 def _interval(bounds: Sequence[float | None], form: str) -> str:

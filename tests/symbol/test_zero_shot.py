@@ -114,7 +114,7 @@ def test_a_bare_folder_is_searched_as_it_changes(cli, photos, tiny, shapes):
         return json.loads(result.out), result.err
 
     found, messages = search("red", "circle", "--sheet", "sheet.png")
-    assert "unreadable images: 2, such as broken.jpg" in messages
+    assert "unreadable images: 2, such as broken.jpg. Convert HEIC" in messages
     assert len(found) == 6 and Image.open("sheet.png").height > 600
     own = embed_images([Path(match["file"]) for match in found], tiny)
     own = own @ embed_texts(["red circle"], tiny)[0]
@@ -134,6 +134,17 @@ def test_a_bare_folder_is_searched_as_it_changes(cli, photos, tiny, shapes):
     assert "one picture" in cli("symbol", "search", photos / "broken.jpg", "dog", status=1).err
     Path("empty").mkdir()
     assert "no pictures" in cli("symbol", "search", "empty", "dog", status=1).err
+
+
+def test_only_a_folders_own_pictures_are_searched(cli, tiny):
+    Path("boxes").mkdir()
+    Image.new("RGB", (30, 20), "red").save("boxes/a\x1b[2J.jfif", "JPEG")
+    Image.new("RGB", (3000, 1), "blue").save("boxes/rule.png")
+    Path("boxes/rule.txt").write_text("0 0.5 0.5 0.2 0.3\n")
+    search = "symbol", "search", "boxes", "--image", "boxes/rule.png", "--backbone", tiny
+    first = cli(*search, "--sheet", "boxes/sheet.png").out
+    assert len(first.splitlines()) == 2 and "jfif" in first and "\x1b" not in first
+    assert cli(*search, "--sheet", "boxes/sheet.jpg").out == cli(*search).out == first
 
 
 @pytest.mark.hub("google/siglip2-base-patch16-224")

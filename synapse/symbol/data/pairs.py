@@ -78,7 +78,7 @@ class Pairs:
         found = extractor(recipe.backbone).read(files)
         readable = [at for at, regions in enumerate(found) if regions is not None]
         if not readable:
-            raise InputError(f"No image can be read, {files[0]} for one. Check the files.")
+            raise InputError(f"No image can be read, {files[0]} for one. {_advice(files)}")
         return replace(
             self.keeping({self.names[at] for at in readable}),
             rows=np.arange(len(readable)),
@@ -113,7 +113,12 @@ class Pairs:
 
 def say_lost(pairs: Pairs, extracted: Pairs, what: str) -> None:
     if lost := sorted(set(pairs.names) - set(extracted.names)):
-        say(f"Skipped unreadable {what}: {len(lost):,}, such as {lost[0]}.")
+        say(f"Skipped unreadable {what}: {len(lost):,}, such as {lost[0]}. {_advice(lost)}")
+
+
+def _advice(unreadable: Sequence[str | Path]) -> str:
+    from_a_phone = any(str(name).lower().endswith((".heic", ".heif")) for name in unreadable)
+    return "Convert HEIC pictures to JPEG." if from_a_phone else "Check the files."
 
 
 def spread(count: int, most: int) -> np.ndarray:
