@@ -121,6 +121,16 @@ def test_filters_agree_with_evaluate(claimed_run, serve, page):
     assert listed(page) == [record["id"] for record in sure if record["true_label"] == truth]
 
 
+def test_a_search_finds_the_beginnings_of_words(sample, serve, page):
+    captions = {"t1": "A plant.", "t2": "Two ants (c++).", "t3": "Red-ant hill"}
+    lines = (json.dumps({"id": name, "caption": text}) for name, text in captions.items())
+    Path("ants.jsonl").write_text("\n".join(lines))
+    visit(page, serve(), "ants.jsonl")
+    for query, found in {"ant": ["t2", "t3"], '"lant"': ["t1"], "(c++": ["t2"]}.items():
+        page.get_by_role("searchbox").fill(query)
+        expect(page.locator("#trials b")).to_have_text(found)
+
+
 def test_twenty_thousand_trials(run_file, serve, page):
     record = read_run(run_file)[0]
     rows = (json.dumps(record | {"id": f"t-{n}", "caption": f"Word{n}."}) for n in range(20_000))
@@ -341,6 +351,7 @@ def test_failures_are_told_in_words(run_file, serve, page):
         ("a.jsonl.journal", content, "unfinished"),
         ("a.manifest.json", b'{"settings', "damaged"),
         ("b.manifest.json", b'{"settings": {}, "trials": 7}', "7 trials, but run.jsonl has 3"),
+        ("run.2.jsonl.manifest.json", b'{"settings": {}, "trials": 3}', "another run"),
     ]:
         Path(name).write_bytes(data)
         page.set_input_files("#file", name)

@@ -9,6 +9,8 @@ const CONTENT = ["caption", "keywords", "label", "latent"];
 const GZIP = "31,139";
 
 const isManifest = ({ name }) => /manifest.*\.json$/i.test(name);
+// Without what a download or a copy adds to a name: " (1)", " copy", ".gz".
+const stem = (name) => name.replace(/( \(\d+\)|( -)? copy|\.(gz|jsonl?|manifest))+$/i, "");
 const isObject = (value) => value?.constructor === Object;
 
 // A manifest alone joins the run that is `open`. Copies are made, as a file may change on disk.
@@ -96,6 +98,10 @@ async function readManifest(file, runName, records) {
     throw new Problem(
       `${file.name} is of a run of ${manifest.trials} trials, but ${runName} has ${records}.`,
     );
+  }
+  // Runs of one input are equally long, so only the name tells their manifests apart.
+  if (![stem(runName), "manifest"].includes(stem(file.name))) {
+    throw new Problem(`${file.name} is named after another run. Pick ${runName}.manifest.json.`);
   }
   return manifest;
 }

@@ -89,17 +89,24 @@ export const SORTS = {
   doubtful: ["Least sure first", (a, b) => (a.certainty ?? 2) - (b.certainty ?? 2)],
 };
 
+// "ant" finds ants but not plants. What begins no word, such as the end of an id, is found anywhere.
+function patternFor(term, trials) {
+  const literal = term.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
+  const begins = new RegExp(`(?<![a-z])${literal}`);
+  return trials.some(({ searched }) => begins.test(searched)) ? begins : new RegExp(literal);
+}
+
 // The trials that pass the filters. `certainty` is a range in per cent, such as 60-80.
 export function select(trials, { q = "", certainty, sort = "", ...wanted }) {
   const query = q.trim().toLowerCase();
-  const terms = query.split(/[\s,]+/);
+  const terms = query.split(/[\s,"]+/).map((term) => patternFor(term, trials));
   const [low, high] = certainty?.split("-").map((percent) => percent / 100) ?? [];
   const equal = ["subject", "class", "verdict"].filter((name) => wanted[name]);
   const found = trials.filter(
     (trial) =>
       equal.every((name) => trial[name] === wanted[name]) &&
       (!certainty || (trial.certainty >= low && (trial.certainty < high || high === 1))) &&
-      terms.every((term) => trial.searched.includes(term)),
+      terms.every((term) => term.test(trial.searched)),
   );
   const [, compare] = SORTS[Object.hasOwn(SORTS, sort) ? sort : ""];
   const isNamed = ({ key }) => key.toLowerCase() === query;
