@@ -48,10 +48,10 @@ def explain(
     from synapse.explain.typed import Typed, read_typed
     from synapse.pipeline import Pipeline
 
-    if bool(words or label) == bool(run) or ((trial or trials) and not run):
-        raise InputError("Give either keywords, or --run RUN.jsonl with --trial ID.")
     if words and words[0].endswith((".jsonl", ".gz")):
         raise InputError(f"{words[0]} looks like a run. Give it as --run {words[0]}.")
+    if bool(words or label) == bool(run) or ((trial or trials) and not run):
+        raise InputError("Give either keywords, or --run RUN.jsonl with --trial ID.")
     if cypher + browser + as_json > 1:
         raise InputError("Give only one of --cypher, --browser and --json.")
     if picture:
