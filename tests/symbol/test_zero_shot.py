@@ -10,11 +10,12 @@ import torch
 import transformers
 from PIL import Image
 
-from synapse.learning.embeddings import embed_images, embed_texts
+from synapse.learning.embeddings import embed_images, embed_texts, picture_at
 from synapse.symbol.data.datasets import Dataset
 from synapse.symbol.recipes import load_recipe
 from synapse.symbol.retriever import Retriever
 from synapse.symbol.train import untrained
+from synapse_ingest.captions.corpus import files_under
 
 QUICK = ["--epochs", 25, "--set", "learning_rate=0.01", "--set", "temperature=0.1"]
 
@@ -151,3 +152,13 @@ def test_only_a_folders_own_pictures_are_searched(cli, tiny):
 def test_the_default_model_finds_a_picture_with_no_training(cli, photos):
     first = cli("symbol", "search", photos, "A red square.").out.splitlines()[0]
     assert first.endswith("été/red-square-test.png")
+
+
+def test_pictures_are_read_as_they_look(photos):
+    Image.new("RGBA", (4, 4)).save(photos / "clear.png")
+    Image.fromarray(np.full((4, 4), 100 * 257, np.uint16)).save(photos / "deep.png")
+    assert picture_at(photos / "clear.png").getpixel((0, 0)) == (255, 255, 255)
+    assert picture_at(photos / "deep.png").getpixel((0, 0)) == (100, 100, 100)
+    before = files_under(photos)
+    (photos / "été/up").symlink_to("..")
+    assert files_under(photos) == before

@@ -66,7 +66,11 @@ def files_under(folder: Path) -> list[Path]:
     """Every file in and below `folder`, but for hidden ones and macOS's leftovers."""
     found = []
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        above = Path(parent).relative_to(folder).parents
+        if any((folder / each).samefile(parent) for each in above):  # a link back up
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX", "@eaDir"))]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(found)
 
