@@ -11,10 +11,10 @@ UNWIND [$start, $finish] AS word
 MATCH (a:Concept {name: word})
 OPTIONAL MATCH (a)-[edge]-(between)
 WHERE edge.load IN $loads AND (edge.weight >= $min_weight OR edge.relation = 'CoOccursWith')
-WITH between.name AS name,
+WITH between,
   max(CASE word WHEN $start THEN edge.weight END) AS there,
   max(CASE word WHEN $finish THEN edge.weight END) AS back
 WHERE there IS NOT NULL AND back IS NOT NULL
-RETURN name, there, back
+RETURN between.name AS name, there, back
 ORDER BY there * back DESC, name
 LIMIT $limit

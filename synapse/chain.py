@@ -1,9 +1,8 @@
 """The stages and the decoder as LangChain Runnables."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from functools import partial
-from os import PathLike
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Self
 
@@ -24,6 +23,7 @@ from synapse.prompt import prompt_variables
 from synapse.settings import Settings
 from synapse.stages import State
 from synapse.trials import TrialLike, is_from_mne
+from synapse.trials.batches import listed
 from synapse.trials.schema import TrialFields
 
 Config = RunnableConfig | None
@@ -107,13 +107,8 @@ class Chain(RunnableBinding[TrialLike, Any]):
         return await super().abatch(self._trials(inputs, config, options), config, **options)
 
     def _trials(self, inputs: Any, config: Configs, options: dict[str, Any]) -> Any:
-        if isinstance(inputs, str | PathLike | Mapping):  # else each letter would get a caption
-            raise InputError(
-                "batch takes a list of trials. Use invoke for one, or "
-                "batch(synapse.read_trials(path)) for a file."
-            )
         if not is_from_mne(inputs):
-            return list(inputs)
+            return listed(inputs)
         merged = self._merge_configs(None if isinstance(config, Sequence) else config)
         chosen = _settings_in(merged) | dict(self.kwargs) | options
         frontend = chosen.get("frontend", self.pipeline.settings.frontend)

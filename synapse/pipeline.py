@@ -16,6 +16,7 @@ from synapse.records import Evidence, Record, Reply
 from synapse.settings import Settings
 from synapse.stores.graph import open_graph
 from synapse.trials import Trial, TrialLike, as_trial, is_from_mne
+from synapse.trials.batches import listed
 from synapse.trials.ids import with_ids
 from synapse_common.followed import Followed
 from synapse_graph.reader import GraphReader, Snapshot
@@ -183,7 +184,7 @@ class Pipeline:
 
         Every method that takes trials does this first.
         """
-        items: list[Any] = [trials] if is_from_mne(trials) else list(trials)
+        items: list[Any] = [trials] if is_from_mne(trials) else listed(trials)
         if not any(map(is_from_mne, items)):
             return items
         from synapse.recordings.notebook import with_trials_cut

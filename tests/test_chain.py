@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from langchain_core.prompts import ChatPromptTemplate
 
@@ -177,3 +178,7 @@ def test_a_batch_is_any_run_of_trials_but_not_the_name_of_a_file(sample):
         for wrong in "test.jsonl", {"keywords": ["dog"]}:
             with pytest.raises(synapse.InputError, match="read_trials"):
                 chain.batch(wrong)
+            with pytest.raises(synapse.InputError, match="read_trials"):
+                chain.pipeline.denoise(wrong)
+        table = pd.DataFrame({"keywords": ["dog", "piano"]})
+        assert chain.batch(table) == chain.batch([["dog"], ["piano"]])

@@ -14,6 +14,7 @@ from synapse.exemplars.store import Change, ExemplarStore, VersionGoneError
 from synapse.records import Exemplar
 from synapse.settings import Settings
 from synapse.trials import Trial, TrialLike, as_trial
+from synapse.trials.batches import listed
 from synapse.trials.ids import id_of, with_ids
 from synapse_common.atomic import writing
 
@@ -77,7 +78,7 @@ class ExemplarIndex:
         """
         from filelock import FileLock
 
-        given = with_ids([as_trial(trial) for trial in trials])
+        given = with_ids([as_trial(trial) for trial in listed(trials)])
         captioned = [trial for trial in given if (trial.reference or "").strip()]
         if not captioned:
             raise InputError("No trial has a `reference`, the caption that the index stores.")

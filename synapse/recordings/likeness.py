@@ -38,10 +38,13 @@ def stated_shares(variant: str | None, n_times: int, sfreq: float | None) -> np.
     return shares / shares.sum() + slopes * 2 * _EMPTY / len(hertz) if inside.any() else None
 
 
-def band_difference(eeg: np.ndarray, trained: np.ndarray, sfreq: float | None) -> str | None:
+def band_difference(
+    eeg: np.ndarray, trained: np.ndarray, sfreq: float | None, only_lost: bool = False
+) -> str | None:
     """In words, a band that holds power in only one of `eeg` and the training data."""
     given = power_shares(eeg)
-    cases = [(given, trained, "{:.0%} of its power lies around {}, where the training has none")]
+    added = given, trained, "{:.0%} of its power lies around {}, where the training has none"
+    cases = [] if only_lost else [added]
     if given.any() and eeg[..., 0].size >= 4:  # in fewer signals, a frequency is empty by chance
         cases.append((trained, given, "it has no power around {1}, where the training has some"))
     for filled, empty, wording in cases:

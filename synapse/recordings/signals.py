@@ -20,6 +20,7 @@ from synapse.recordings.channels import (
     no_eeg,
     without_triggers,
 )
+from synapse.recordings.origins import ORIGIN
 from synapse.trials import Trial
 from synapse_common.messages import say
 
@@ -27,6 +28,7 @@ NOISE_CONTROL = "noise_control"  # in a trial's extra: it is unlike the training
 MAX_GAIN = 50.0  # people and amplifiers differ by less, units by more
 _MAX_SAMPLED_TRIALS = 500
 _JUDGED_TOGETHER = 32
+_FEWEST_JUDGED = 8
 _WINDOW = re.compile(r" Hz, (-?\d+\.?\d*) to \S+ s$")  # in the variant of a recording
 
 
@@ -109,6 +111,7 @@ class Signal:
                 f"on {trained:.3g}. Give it in the same unit, and not rescaled."
             )
         self._require_like_filters(trials)
+        self._require_whole_band(trials)
 
     def batch(self, trials: Sequence[Trial]) -> np.ndarray:
         """What the encoder takes: float32 (trials, n_chans, n_times)."""
@@ -142,6 +145,21 @@ class Signal:
                     "Filter the recordings alike before cutting them, as `synapse epochs` does, "
                     "or train on trials that are all prepared like these. If they are alike "
                     "already, give both the same variant."
+                )
+
+    def _require_whole_band(self, trials: Sequence[Trial]) -> None:
+        """Our filter cannot restore what an earlier one took, and a file need not tell of that."""
+        recordings: dict[str | None, list[Trial]] = defaultdict(list)
+        for trial in trials:
+            if ORIGIN in trial.extra and NOISE_CONTROL not in trial.extra and self.power_shares:
+                recordings[trial.recording].append(trial)
+        for name, cut in recordings.items():
+            used = self.stack(cut[:: 1 + len(cut) // _JUDGED_TOGETHER])[:, np.array(self.scale) > 0]
+            lost = likeness.band_difference(used, np.array(self.power_shares), self.sfreq, True)
+            if lost and len(cut) >= _FEWEST_JUDGED:
+                raise InputError(
+                    f"{name or 'This EEG'} seems to have been filtered before: {lost}. "
+                    f"The front end takes {self.variant}, so give it as it was recorded."
                 )
 
     def _unvouched(self, trials: Sequence[Trial]) -> Iterator[list[Trial]]:

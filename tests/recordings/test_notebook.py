@@ -70,6 +70,10 @@ def test_raw_and_epochs_are_prepared_as_the_training_data_was(trained):
 def test_what_has_lost_too_much_is_refused(trained):
     for given, cause in [
         (raw().filter(8, 30), "already filtered or cut to 8-30 Hz.* front end takes 1-30 Hz"),
+        (
+            raw().apply_function(lambda wave: mne.filter.filter_data(wave, 256, 8, 30)),
+            "seems to have been filtered before",
+        ),
         (epochs(raw(), 0, baseline=None), "cut to 1-30 Hz, 0 to 0.6 s"),
         (raw().apply_function(lambda wave: wave * 1e6), "microvolts that are labelled as volts"),
         (raw().pick("Cz"), "lacks the channels TP9"),
