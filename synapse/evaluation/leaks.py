@@ -19,8 +19,8 @@ def require_held_out(name: str, trials: int, seen: int) -> None:
     if seen == trials:
         raise InputError(
             f"All {trials:,} trials of {name} were seen in training, so their scores would show "
-            "what the front end memorised. Decode trials that it was not trained on, or run "
-            "`synapse crossvalidate` on all of them."
+            "what the front end or the calibration memorised. Decode trials that it was not fitted "
+            "on, or run `synapse crossvalidate` on all of them."
         )
 
 

@@ -1,6 +1,7 @@
 """Ids for trials that come without one. They depend on content alone, so every run agrees."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,6 +22,11 @@ def content_id(trial: Trial) -> str:
         value = getattr(trial, name)
         digest.update(value.tobytes() if hasattr(value, "tobytes") else orjson.dumps(value))
     return digest.hexdigest()[:16]
+
+
+def is_made_up(name: str) -> bool:
+    """Whether an id has the form of those that `with_ids` gives, with any prefix for its file."""
+    return bool(re.search(r"(^|[/:])[0-9a-f]{16}(-\d+)?$", name))
 
 
 def id_of(trial: Trial) -> str:

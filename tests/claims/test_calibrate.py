@@ -13,7 +13,8 @@ from synapse import InputError, Pipeline, calibrate, evaluate, read_trials, save
 from synapse.claims.wording import claim_text
 from synapse.evaluation.controls.noise import noise_trials
 from synapse.trial_files import write_trials
-from synapse.trials import Trial
+from synapse.trials import Trial, as_trial
+from synapse.trials.ids import with_ids
 
 
 def denoised(cli, trials="new.jsonl", *flags):
@@ -205,3 +206,35 @@ def test_real_latents_are_centred_and_tied_to_their_vocabulary(data, things):
     np.savez("other.npz", word=words["word"], vector=words["vector"][::-1])
     with pytest.raises(InputError, match="another vocabulary"):
         pipeline.replace(vocabulary="other.npz").denoise(new[:1])
+
+
+def of_few_classes(form, seed, ids=None, count=200):
+    """Simulated trials whose evidence takes few values, so that it recurs."""
+    random = np.random.default_rng(seed)
+    classes = np.array(list("abcdefgh"[: 8 if form == "ranks" else 3]))
+    for row, truth in enumerate(random.integers(len(classes), size=count)):
+        scores = random.normal(-abs(np.arange(len(classes)) - truth), 0.6)
+        order, shares = np.argsort(-scores), np.exp(12 * scores) / np.exp(12 * scores).sum()
+        label, votes = classes[order[0]], random.multinomial(10, shares)
+        evidence = {
+            "label": {"label": label},
+            "sure": {"label": label, "label_confidence": np.float32(shares.max())},
+            "ranks": {"keywords": classes[order]},
+            "votes": {"candidate_names": classes, "candidate_scores": votes / 10},
+        }
+        yield evidence[form] | {"id": ids and f"{ids}{row}", "true_label": classes[truth]}
+
+
+@pytest.mark.parametrize("form", ["label", "sure", "ranks", "votes"])
+def test_new_trials_with_the_same_evidence_are_not_its_own(cli, kinds, form):
+    def seen(trials):
+        return sum(record["seen_in_training"] for record in pipeline.denoise(with_ids(trials)))
+
+    for ids, new_ids in ((None, None), ("row", "row"), ("old", "new")):
+        known, new = (
+            list(map(as_trial, of_few_classes(form, *which))) for which in ((0, ids), (1, new_ids))
+        )
+        pipeline = with_calibration(known)
+        assert seen(new) == 0
+        assert seen(known) == (200 if ids else 0)
+    assert seen(known + new) == 200
