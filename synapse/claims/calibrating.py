@@ -15,6 +15,7 @@ from synapse.claims.fitting import Check, fit
 from synapse.claims.memory import Memory
 from synapse.claims.senses import company_of, meanings_of
 from synapse.errors import InputError
+from synapse.keywords.candidates import Candidates
 from synapse.trials import Trial, TrialLike
 from synapse.trials.ids import with_ids
 from synapse_graph.names import concept_name
@@ -33,6 +34,7 @@ _LISTS_FOR_COMPANY = 2000
 class Calibrated(NamedTuple):
     calibration: Calibration
     check: Check
+    stimuli: int | None  # None where there are few or none, and each trial counted by itself
     skipped: Counter[str]  # trials, by the reason
     unknown: list[str]  # concepts that the graph has no sense or kind for
 
@@ -60,7 +62,14 @@ def calibrate(
         InputError: Too few trials have a truth, or they have one class only.
     """
     certainty = checked_certainty(certainty)
-    return calibrate_encoded(pipeline, pipeline.encode(trials), certainty, senses or {})
+    k = pipeline.settings.top_k
+    encoded = [  # a matrix of scores gives `top_k` keywords, as it will in decoding
+        replace(t, keywords=(t.keywords or [])[:k], scores=(t.scores or [])[:k])
+        if t.candidate_names
+        else t
+        for t in pipeline.encode(trials)
+    ]
+    return calibrate_encoded(pipeline, encoded, certainty, senses or {})
 
 
 def checked_certainty(certainty: float | None) -> float:
@@ -88,8 +97,14 @@ def calibrate_encoded(
     else:
         vocabulary = None
         candidates = (frontend and frontend.classes) or _mentioned(trials, evidence)
-    if len(set(map(concept_name, candidates))) < max(2, len(candidates)):
-        raise InputError("Calibrating needs two or more candidate concepts, each named once.")
+    [(name, uses)] = Counter(map(concept_name, candidates)).most_common(1)
+    if uses > 1:
+        raise InputError(
+            f"The vocabulary has {name!r} {uses} times. Calibrating needs each word once, so "
+            "make it from words, or from one picture of each."
+        )
+    if len(candidates) < 2:
+        raise InputError(f"Every trial is decoded as {name!r}, so there is nothing to calibrate.")
 
     concepts = _concepts(pipeline, candidates, trials, lists, senses)
     if (extra := len(trials) - _MOST_CELLS // len(concepts.names)) > 0:
@@ -129,6 +144,13 @@ def _usable(
         skipped[reason] = len(trials) - len(kept)
         return kept
 
+    if trials and not any(trial.true_label for trial in trials):
+        others = ["label"] * bool(trials[0].label) + list(trials[0].extra)
+        hint = f" If one of these fields holds it, rename that: {', '.join(others):.200}."
+        raise InputError(
+            f"Calibrating needs the class that each trial showed, as true_label, and all "
+            f"{len(trials):,} are without a true_label.{hint * bool(others)}"
+        )
     trials = keep("without a true_label", (trial.true_label for trial in trials))
     trials = keep("seen in training", (not trial.seen_in_training for trial in trials))
     evidence = [
@@ -159,8 +181,10 @@ def _usable(
 
 
 def _mentioned(trials: Sequence[Trial], evidence: Sequence[str]) -> list[str]:
-    """Every keyword and label, in one spelling each."""
+    """Every keyword, column of scores and label, in one spelling each."""
     words = {word for t in trials for word in t.keywords or ()} if "keywords" in evidence else set()
+    for names in {t.candidate_names for t in trials if t.candidate_names}:
+        words |= {*Candidates.named(names).words}
     words |= {t.label for t in trials if t.label} if "label" in evidence else set()
     return sorted({concept_name(word): word for word in sorted(words)}.values())
 

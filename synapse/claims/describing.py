@@ -13,12 +13,13 @@ _EXAMPLES = 8
 
 
 def describe(result: Calibrated) -> Iterator[str]:
-    calibration, check, skipped, unknown = result
+    calibration, check, stimuli, skipped, unknown = result
     concepts, rules = calibration.concepts, calibration.rules
     kinds = int((concepts.bits[len(concepts.candidates) :] > 0).sum())
+    shown = f" of {stimuli:,} stimuli" if stimuli else ""
     yield (
-        f"Calibrated on {len(check.bits):,} trials, with {len(concepts.candidates):,} candidates "
-        f"and {kinds:,} further kinds. Evidence: {', '.join(calibration.evidence)}."
+        f"Calibrated on {len(check.bits):,} trials{shown}, with {len(concepts.candidates):,} "
+        f"candidates and {kinds:,} further kinds. Evidence: {', '.join(calibration.evidence)}."
     )
     if skipped:
         yield f"Skipped: {'; '.join(f'{count:,} {why}' for why, count in skipped.items())}."
@@ -34,11 +35,11 @@ def describe(result: Calibrated) -> Iterator[str]:
             "gets probabilities but no claim. More stimuli, or a lower --certainty, may allow it."
         )
     else:
+        new = "new stimuli" if stimuli else "new trials of the same stimuli"
         yield (
             f"Held out, {made.mean():.0%} of trials get a claim and "
             f"{check.are_true[made].mean():.0%} of those are true: {check.bits.mean():.2f} bits a "
-            f"trial. At least {certainty} will be true on new stimuli, with {1 - RISK:.0%} "
-            "confidence."
+            f"trial. At least {certainty} will be true on {new}, with {1 - RISK:.0%} confidence."
         )
     if sizes := [str(rule.size) for rule in rules[1:] if rule.caution is not None]:
         yield f"Pools of {', '.join(sizes)} trials have claims of their own."

@@ -20,6 +20,7 @@ from synapse_common.progress import progress
 from synapse_graph.names import concept_name
 
 _FOLDS = 5
+_MANY_CLASSES = 50  # of so many, each may be a single picture, so it stands in for an unnamed one
 _POOL_SIZES = (1, 2, 3, 4, 6, 12, 24, 80)
 _CELLS_FOR_WEIGHTS = 1 << 18  # a handful of weights needs no more
 _TRIALS_FOR_WEIGHTS = 400
@@ -37,8 +38,11 @@ class Check(NamedTuple):
 
 def fit(
     blank: Calibration, trials: Sequence[Trial], vocabulary: Vocabulary | None
-) -> tuple[Calibration, Check]:
-    """`blank`, which has its concepts and evidence, with all that is learnt from the truth."""
+) -> tuple[Calibration, Check, int | None]:
+    """`blank`, which has its concepts and evidence, with all that is learnt from the truth.
+
+    Last is the number of stimuli, if the certainty was tested on those and not on single trials.
+    """
     seen, concepts = blank.observe(trials), blank.concepts
     columns = {name: column for column, name in enumerate(concepts.names)}
     truths = np.array([columns.get(concept_name(t.true_label or ""), len(columns)) for t in trials])
@@ -74,12 +78,16 @@ def fit(
         about = truths[first], folds[first], codes(units[first].tolist())
         fitted.append(_rule(whole, pools.shape[1], names, np.asarray(pooled), *about))
     screen = fit_screen(seen, folds % 2 == 0, len(concepts.candidates))
-    return replace(whole, rules=[rule for rule, _ in fitted], screen=screen), fitted[0][1]
+    calibration = replace(whole, rules=[rule for rule, _ in fitted], screen=screen)
+    return calibration, fitted[0][1], int(units.max()) + 1 if are_stimuli else None
 
 
 def _units(trials: Sequence[Trial]) -> tuple[np.ndarray, bool]:
     """What is drawn afresh for new trials: stimuli or, where there are few or none, trials."""
     stimuli = stimuli_of(trials)
+    classes = [concept_name(trial.true_label or "") for trial in trials]
+    if len(set(classes)) >= _MANY_CLASSES:
+        stimuli = [name or shown for name, shown in zip(stimuli, classes, strict=True)]
     if are_stimuli := len(set(stimuli) - {None}) >= MIN_UNITS:
         return codes([name or row for row, name in enumerate(stimuli)]), are_stimuli
     return np.arange(len(trials)), are_stimuli

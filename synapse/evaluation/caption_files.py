@@ -37,6 +37,11 @@ def read_records(path: Path) -> list[Record]:
     if isinstance(document, dict) and {"annotations", "images"} & document.keys():
         raise InputError(f"{path} holds references, not results. Give it as --references.")
     if isinstance(document, dict):
+        if nested := [name for name, texts in document.items() if isinstance(texts, dict)]:
+            raise InputError(
+                f"{path} is no run, nor a map from id to caption: see {nested[0]!r:.60}. Give what "
+                "`synapse decode` wrote as its output."
+            )
         rows = [{"id": name, "caption": _only(path, name, t)} for name, t in document.items()]
     elif document and all(isinstance(row, dict) and "image_id" in row for row in document):
         rows = document
@@ -158,8 +163,6 @@ def _only(path: Path, name: str, texts: Any) -> Any:
             f"{path} has {len(texts):,} captions for {name!r:.60}, and a run has one. If they are "
             "references, give the file as --references."
         )
-    if isinstance(texts, dict):
-        raise InputError(f"{path} is no run, nor a map from id to caption: see {name!r:.60}.")
     return next(iter(texts), None) if isinstance(texts, list) else texts
 
 

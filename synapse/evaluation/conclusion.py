@@ -123,6 +123,12 @@ def _what_was_run(summary: Summary, named: bool = True) -> str:
 
 def _verdict(summary: Summary, whose: str = "Its") -> str:
     findings = [f for metric in lead_metrics(summary["metrics"]) if (f := finding(summary, metric))]
+    unreferenced = summary["counts"]["without_reference"] == summary["counts"]["trials"]
+    if unreferenced and not findings and not any(map(is_meaning, summary["metrics"])):
+        return (
+            "No trial has a reference or a true_label, so nothing shows whether it is right; give "
+            "the trials fields of those names, or pass --references"
+        )
     if not findings:
         return "No control can be made from these trials, so its scores show nothing of the signal"
     lead = findings[0]

@@ -340,6 +340,9 @@ def counts_of(rows: Sequence[Row]) -> Counts:
         "seen_in_training": len(rows) - len(held_out),
         "stimuli_in_training": len({row.stimulus for row in held_out if row.stimulus_in_training}),
         "reference_in_index": sum(row.reference_in_index is not None for row in rows),
+        "unchecked_labels": sum(
+            bool(row.label) and not row.true_label and row.label_confidence is None for row in rows
+        ),
     }
 
 

@@ -43,6 +43,7 @@ class Counts(TypedDict):
     seen_in_training: int
     stimuli_in_training: int
     reference_in_index: int
+    unchecked_labels: int  # with neither a true_label nor a confidence to show it is predicted
 
 
 class Failure(TypedDict):

@@ -35,7 +35,7 @@ def group_trials(trials: Sequence[Trial], by: str) -> dict[str, list[Trial]]:
 
 
 def pool(name: str, members: Sequence[Trial], by: str) -> Trial:
-    """Latents are averaged, keywords ranked by their summed scores, and labels voted on."""
+    """Latents and rows of scores are averaged, keywords ranked by their sums, labels voted on."""
     stimuli = StimulusNames(member.stimulus for member in members)
     shown = {stimuli.first_spelling(member.stimulus) for member in members if member.stimulus}
     classes = {member.true_label.casefold() for member in members if member.true_label}
@@ -59,6 +59,7 @@ def pool(name: str, members: Sequence[Trial], by: str) -> Trial:
         subject=shared("subject"),
         latent=np.mean(latents, axis=0) if latents else None,
         **_ranked_keywords(members),
+        **_mean_scores(members),
         **_voted_label(members),
         reference=min(filter(None, (member.reference for member in members)), default=None),
         true_label=min(filter(None, (member.true_label for member in members)), default=None),
@@ -73,6 +74,15 @@ def _value(trial: Trial, field: str | None, by: str) -> str:
     extra = (value for key, value in trial.extra.items() if name_key(key) == name_key(by))
     value = getattr(trial, field) if field else next(extra, None)
     return "" if is_missing(value) else trimmed(value, by) or ""
+
+
+def _mean_scores(members: Sequence[Trial]) -> dict[str, Any]:
+    """Where all have the same candidates. Decoding then takes the keywords from these."""
+    names, *others = {member.candidate_names for member in members}
+    if not names or others:
+        return {}
+    rows: list[Any] = [member.candidate_scores for member in members]
+    return {"candidate_names": names, "candidate_scores": np.mean(rows, 0, float).astype("float32")}
 
 
 def _ranked_keywords(members: Sequence[Trial]) -> dict[str, Any]:

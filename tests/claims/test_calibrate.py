@@ -132,6 +132,32 @@ def test_what_cannot_be_calibrated_is_explained(cli, kinds, simulate):
     assert "no kind for 1 of the concepts (xyzzy)" in out
 
 
+def test_what_has_no_truth_or_no_choice_is_named(kinds):
+    with pytest.raises(InputError, match="rename that: label, class"):
+        calibrate(Pipeline(), [{"label": "goose", "class": "goose"}] * 30)
+    trials = [{"label": "goose", "true_label": word} for word in kinds]
+    with pytest.raises(InputError, match="Every trial is decoded as 'goose'"):
+        calibrate(Pipeline(), trials)
+    np.savez("twice.npz", word=["goose", "jeep", "Goose"], vector=np.eye(3))
+    trials = [{"latent": [1, row, 0], "true_label": word} for row, word in enumerate(kinds)]
+    with pytest.raises(InputError, match="has 'goose' 2 times"):
+        calibrate(Pipeline().replace(vocabulary="twice.npz"), trials)
+
+
+def test_a_matrix_of_many_classes_has_them_all_as_candidates_and_as_stimuli(kinds):
+    names, random = [*kinds, *(f"thing{n}" for n in range(40))], np.random.default_rng(0)
+    scores = np.tile(np.eye(60), (3, 1)) + random.normal(0, 0.3, (180, 60))
+    scores[:, -1] = -9  # never a keyword
+    trials = [
+        {"candidate_names": names, "candidate_scores": row, "true_label": names[at % 60]}
+        for at, row in enumerate(scores)
+    ]
+    assert calibrate(Pipeline(), trials).stimuli == 60
+    assert calibrate(Pipeline(), trials[:40]).stimuli is None
+    [record] = with_calibration(trials, top_k=10).denoise(trials[:1])
+    assert (record["candidates"], record["seen_in_training"]) == (60, True)
+
+
 def test_a_calibration_is_refused_where_it_does_not_hold(cli, calibrated):
     def refusal(*arguments, calibration="cal.json"):
         return cli("denoise", *arguments, "--calibration", calibration, status=1).err

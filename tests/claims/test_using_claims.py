@@ -123,6 +123,13 @@ def test_a_pool_sums_scores_votes_on_labels_and_averages_latents():
     assert Pipeline().pool(trials[::-1], "run")[0].keywords == pool.keywords
 
 
+def test_a_pool_of_rows_of_scores_ranks_all_the_candidates(sample):
+    row = {"stimulus": "a", "true_label": "park", "candidate_names": ["dog", "ball", "park"]}
+    trials = [row | {"candidate_scores": scores} for scores in ([9, 0, 6], [0, 8, 6])]
+    [record] = Pipeline().denoise(Pipeline().pool(trials, "stimulus"))
+    assert (record["true_rank"], record["ranked_among"], record["scores"]) == (1, 3, [6, 4.5, 4])
+
+
 def test_a_pool_is_guarded_and_never_made_by_the_truth(cli, kinds, simulate):
     named = simulate("known", 30)
     trials = [

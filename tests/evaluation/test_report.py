@@ -101,6 +101,13 @@ def test_the_conclusion_names_the_decoder_and_its_input(cli, sample):
     assert out.index("Content word F1") < out.index("ROUGE-1")
 
 
+def test_a_report_says_where_the_truth_may_be_misnamed(cli, records, save):
+    as_label = [r | {"label": r["true_label"], "true_label": None} for r in records]
+    assert "For 24 of the trials, decoding read a label" in cli("evaluate", save(as_label)).out
+    without = [{"id": 1, "caption": "A dog.", "kept": ["dog"], "dropped": ["cat"]}]
+    assert "No trial has a reference or a true_label" in cli("evaluate", save(without)).out
+
+
 def test_the_conclusion_rests_on_meaning(records):
     def conclusion(change, **settings):
         return evaluate([record | change(record) for record in records], **settings).summary[

@@ -200,6 +200,12 @@ def test_a_workbook_gives_its_one_table():
         read_trials("t.xlsx")
 
 
+def test_a_table_is_not_taken_for_another_subject(cli):
+    np.save("sub-01.npy", np.eye(2))
+    Path("stimuli.csv").write_text("stimulus,reference\na,A dog.\nb,A cat.\n")
+    assert "--table" in cli("trials", "sub-01.npy", "stimuli.csv", "-o", "t.jsonl", status=1).err
+
+
 def test_one_file_a_subject_and_one_table(cli):
     for subject in (1, 2):
         np.save(f"sub-0{subject}.npy", LATENTS * subject)

@@ -40,6 +40,9 @@ def trials(
     protect_inputs([*files, table, candidates], [output])
     require_free(output, overwrite)
     given = {path: read_trials(path, table, array=array, candidates=candidates) for path in files}
+    bare = [path for path, each in given.items() if not any(map(_has_signal, each))]
+    if 0 < len(bare) < len(given):
+        raise InputError(f"{bare[0]} holds nothing to decode. If it is the table, give --table.")
     found = _of_subjects(given)
     if distances:
         found = list(map(_negated, found))
@@ -50,6 +53,10 @@ def trials(
     print(f"Wrote {len(found):,} trials to {output}, with {', '.join(has)}.")
     if not any(trial.reference or trial.true_label or trial.stimulus for trial in found):
         print("Nothing says what was shown, so they cannot be scored. Give that with --table.")
+
+
+def _has_signal(trial: "Trial") -> bool:
+    return any(each is not None for each in (trial.eeg, trial.latent, trial.keywords, trial.label))
 
 
 def _of_subjects(given: "dict[Path, list[Trial]]") -> "list[Trial]":

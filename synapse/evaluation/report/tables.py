@@ -62,6 +62,11 @@ def _provenance(summary: Summary) -> Iterator[str]:
         yield f"Seen in training through other trials: {stimuli:,} of the stimuli"
     if exposed := counts["reference_in_index"]:
         yield f"The index held the very reference of {exposed:,} of the trials"
+    if counts["captions"] and (unchecked := counts["unchecked_labels"]):
+        yield (
+            f"For {unchecked:,} of the trials, decoding read a label that has no true_label beside "
+            "it. If that is the true class, these scores are void: rename it true_label"
+        )
     yield from unknown_provenance(summary)
 
 
