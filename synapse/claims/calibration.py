@@ -13,7 +13,7 @@ from synapse.claims.certainty import NO_CLAIM, choose
 from synapse.claims.concepts import Concepts
 from synapse.claims.features import Features, Observations
 from synapse.claims.memory import Memory
-from synapse.claims.screen import Screen, passes
+from synapse.claims.screen import Screen, pools_pass
 from synapse.claims.wording import claim_text
 from synapse.keywords.vocabulary import Vocabulary
 from synapse.records import Claim, Record
@@ -111,11 +111,10 @@ class Calibration:
         members = [pool.members or (pool,) for pool in pools]
         seen = self.observe(list(chain.from_iterable(members)))
         sizes = np.array(list(map(len, members)))
-        table, is_real = features(seen), passes(self.screen, seen)
+        table, is_real = features(seen), pools_pass(self.screen, seen, sizes, features.vocabulary)
         if sizes.max() > 1:
             starts = np.cumsum(sizes) - sizes
             table = np.add.reduceat(table, starts, axis=1) / sizes[:, None].astype(np.float32)
-            is_real = 2 * np.add.reduceat(is_real, starts, dtype=int) >= sizes
         table[2:, ~is_real] = 0  # noise leaves every candidate as likely as any other
 
         ruled = np.searchsorted([rule.size for rule in self.rules], sizes, side="right") - 1

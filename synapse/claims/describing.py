@@ -29,7 +29,7 @@ def describe(result: Calibrated) -> Iterator[str]:
         some = ", ".join(unknown[:_EXAMPLES]) + ", ..." * (len(unknown) > _EXAMPLES)
         yield f"The graph has no kind for {len(unknown):,} of the concepts ({some})."
     certainty, made = f"{calibration.certainty:.0%}", ~np.isnan(check.chances)
-    if rules[0].caution is None:
+    if not made.any():
         yield (
             f"These trials cannot show that {certainty} of claims would be true, so a single trial "
             "gets probabilities but no claim. More stimuli, or a lower --certainty, may allow it."
@@ -41,6 +41,8 @@ def describe(result: Calibrated) -> Iterator[str]:
             f"{check.are_true[made].mean():.0%} of those are true: {check.bits.mean():.2f} bits a "
             f"trial. At least {certainty} will be true on {new}, with {1 - RISK:.0%} confidence."
         )
+    if not calibration.screen and any(rule.caution is not None for rule in rules):
+        yield "One such trial cannot be told from noise, so noise in its place may get a claim too."
     if sizes := [str(rule.size) for rule in rules[1:] if rule.caution is not None]:
         yield f"Pools of {', '.join(sizes)} trials have claims of their own."
 

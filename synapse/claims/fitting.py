@@ -77,9 +77,15 @@ def fit(
         )
         about = truths[first], folds[first], codes(units[first].tolist())
         fitted.append(_rule(whole, pools.shape[1], names, np.asarray(pooled), *about))
-    screen = fit_screen(seen, folds % 2 == 0, len(concepts.candidates))
+    check = fitted[0][1]
+    screen, passed = fit_screen(
+        seen, folds % 2 == 0, check.bits, len(concepts.candidates), vocabulary
+    )
+    check = check._replace(
+        chances=np.where(passed, check.chances, np.nan), bits=passed * check.bits
+    )
     calibration = replace(whole, rules=[rule for rule, _ in fitted], screen=screen)
-    return calibration, fitted[0][1], int(units.max()) + 1 if are_stimuli else None
+    return calibration, check, int(units.max()) + 1 if are_stimuli else None
 
 
 def _units(trials: Sequence[Trial]) -> tuple[np.ndarray, bool]:

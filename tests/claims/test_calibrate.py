@@ -234,6 +234,28 @@ def test_real_latents_are_centred_and_tied_to_their_vocabulary(data, things):
         pipeline.replace(vocabulary="other.npz").denoise(new[:1])
 
 
+def test_noise_gets_no_claim_where_latents_have_no_main_axes(kinds):
+    random, words = np.random.default_rng(0), list(kinds)
+    vectors = random.normal(size=(len(words), 256))
+    np.savez("words.npz", word=words, vector=vectors)
+
+    def simulated(signal):
+        rows = np.arange(300) % len(words)
+        latents = signal * vectors[rows] + random.normal(size=(300, 256))
+        return [
+            {"latent": latent, "true_label": words[at], "item": at}
+            for latent, at in zip(latents, rows, strict=True)
+        ]
+
+    pipeline = with_calibration(simulated(0.2), vocabulary="words.npz")
+    real, noise = (evaluate(pipeline.denoise(simulated(s)), metrics="claims") for s in (0.2, 0))
+    assert real.metrics["claimed"] > 30
+    assert real.metrics["claim_true"] >= 80
+    assert noise.metrics["claimed"] < 2
+    weak, noise = (pipeline.denoise(pipeline.pool(simulated(s), "item")) for s in (0.15, 0))
+    assert [sum(bool(record["claim"]) for record in run) for run in (weak, noise)] == [20, 0]
+
+
 def of_few_classes(form, seed, ids=None, count=200):
     """Simulated trials whose evidence takes few values, so that it recurs."""
     random = np.random.default_rng(seed)

@@ -163,6 +163,13 @@ def test_optional_parts_get_a_variant_only_where_they_exist():
     }
 
 
+def test_noise_replaces_a_matrix_of_scores():
+    row = {"candidate_names": list("abcdefghij")}
+    trials = [as_trial(row | {"candidate_scores": scores}) for scores in np.eye(10)]
+    best = [trial.candidate_scores.argmax() for trial in noise_trials(trials, seed=0)]
+    assert np.sum(best == np.arange(10)) < 4
+
+
 def test_noise_keeps_the_truth_and_nothing_of_the_signal():
     random = np.random.default_rng(3)
     trials = [

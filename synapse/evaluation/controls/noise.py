@@ -9,19 +9,21 @@ import numpy as np
 from synapse.recordings.signals import NOISE_CONTROL
 from synapse.trials import Trial
 
+_GAUSSIAN = ("eeg", "latent", "candidate_scores")
+
 
 def noise_trials(trials: Sequence[Trial], seed: int) -> list[Trial]:
     """The same ids, stimuli and truth. Each input is drawn on the scale of the whole set's.
 
-    EEG and latents are Gaussian. Keywords and labels are uniform over those that occur, and
-    scores and confidences are uniform over their range.
+    EEG, latents and rows of a matrix of scores are Gaussian. Keywords and labels are uniform over
+    those that occur, and their scores and confidences are uniform over their range.
     """
     random = np.random.default_rng(seed)
     words = np.array(sorted({word for trial in trials for word in trial.keywords or []}))
     labels = sorted({trial.label for trial in trials if trial.label})
     score_range = _range([score for trial in trials for score in trial.scores or []])
     confidence_range = _range([trial.label_confidence for trial in trials])
-    scales = {name: _scale([getattr(t, name) for t in trials]) for name in ("eeg", "latent")}
+    scales = {name: _scale([getattr(t, name) for t in trials]) for name in _GAUSSIAN}
 
     def scramble(trial: Trial) -> Trial:
         noise: dict[str, Any] = {}
