@@ -199,18 +199,22 @@ def _concepts(
     truths = Counter(concept_name(trial.true_label or "") for trial in trials)
     listed = set(map(concept_name, candidates))
     has_kinds = pipeline.reader.read_kinds(lambda taxonomy: taxonomy.givers)
-    if not listed & truths.keys() and not has_kinds:
-        raise InputError(
-            f"No true_label, such as {min(truths)}, is among the keywords or labels, such as "
-            f"{candidates[0]}. Spell them alike, or run `synapse ingest --wordnet` to claim kinds."
+    concepts = Concepts(candidates, [], {})
+    if has_kinds:
+        others = [name for name, _ in truths.most_common() if name not in listed][:_MOST_STAND_INS]
+        concepts, company = Concepts(candidates, sorted(others), {}), company_of(lists)
+        meanings = pipeline.reader.read_kinds(
+            lambda graph: meanings_of(graph, concepts.names, company, senses)
         )
-    if not has_kinds:
-        if senses:
-            raise InputError("--sense needs WordNet. Run `synapse ingest --wordnet`.")
-        return Concepts(candidates, [], {})
-    others = [name for name, _ in truths.most_common() if name not in listed][:_MOST_STAND_INS]
-    concepts, company = Concepts(candidates, sorted(others), {}), company_of(lists)
-    meanings = pipeline.reader.read_kinds(
-        lambda graph: meanings_of(graph, concepts.names, company, senses)
-    )
-    return replace(concepts, meanings=meanings)
+        concepts = replace(concepts, meanings=meanings)
+    elif senses:
+        raise InputError("--sense needs WordNet. Run `synapse ingest --wordnet`.")
+    if not listed & truths.keys():
+        columns = np.arange(len(candidates), len(concepts.names))
+        if not (concepts.are_true(columns) * concepts.bits).any():
+            way = "" if has_kinds else ", or run `synapse ingest --wordnet` to claim kinds"
+            raise InputError(
+                f"No true_label, such as {min(truths)}, is among the keywords or labels, such as "
+                f"{candidates[0]}, or of a kind with them. Spell them alike{way}."
+            )
+    return concepts

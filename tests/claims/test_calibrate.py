@@ -138,6 +138,9 @@ def test_what_has_no_truth_or_no_choice_is_named(kinds):
     trials = [{"label": "goose", "true_label": word} for word in kinds]
     with pytest.raises(InputError, match="Every trial is decoded as 'goose'"):
         calibrate(Pipeline(), trials)
+    trials = [{"label": row % 2, "true_label": word} for row, word in enumerate(kinds)]
+    with pytest.raises(InputError, match=r"such as 0, .* Spell them alike\."):
+        calibrate(Pipeline(), trials)
     np.savez("twice.npz", word=["goose", "jeep", "Goose"], vector=np.eye(3))
     trials = [{"latent": [1, row, 0], "true_label": word} for row, word in enumerate(kinds)]
     with pytest.raises(InputError, match="has 'goose' 2 times"):

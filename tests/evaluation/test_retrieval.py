@@ -162,3 +162,24 @@ def test_a_classifiers_words_are_not_taken_for_a_ranking():
     ]
     metrics = evaluate(worded).metrics
     assert (metrics["accuracy"], metrics.get("top1")) == (100, None)
+
+
+def test_labels_as_a_classifier_and_pandas_write_them(cli, save):
+    chances = np.random.default_rng(0).uniform(size=60)
+    truths = (chances + np.random.default_rng(1).normal(0, 0.3, 60) > 0.5).astype(int).tolist()
+
+    def run(confidence=lambda p: max(p, 1 - p), names=("0", "1")):
+        return [
+            {"true_label": truth, "label": names[p > 0.5], "label_confidence": confidence(p)}
+            for truth, p in zip(truths, chances.tolist(), strict=True)
+        ]
+
+    expected = evaluate(run()).metrics
+    assert expected["auc"] > 80
+    for same in (run(lambda p: p), run(lambda p: 1 - p), run(names=("0.0", "1.0"))):
+        assert evaluate(same).metrics == pytest.approx(expected)
+    with pytest.raises(InputError, match="from 0 to 1"):
+        evaluate(run(lambda p: 100 * p))
+    assert "Spell them alike" in cli("evaluate", save(run(names=("house", "face")))).out
+    with pytest.raises(InputError, match="their true labels differ"):
+        evaluate(run(), against=run()[::-1])

@@ -1,18 +1,23 @@
 """Scores of the predicted label."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from synapse.errors import InputError
 from synapse.evaluation.controls.shuffling import usable_strata
 from synapse.evaluation.metrics.pairs import Pair
 from synapse.evaluation.rows import Row
 from synapse.evaluation.statistics.composites import balanced
-from synapse.evaluation.statistics.intervals import codes
-from synapse_graph.names import concept_name as class_name
+from synapse.evaluation.statistics.intervals import MIN_UNITS, codes
+from synapse_graph.names import concept_name
 
-__all__ = ["auc_shares", "balanced_shares", "class_name", "confusion", "is_right"]
+
+def class_name(label: str) -> str:
+    """pandas writes a column of class numbers that has a gap as 0.0, 1.0 and so on."""
+    return concept_name(re.sub(r"^(-?\d+)[.,]0+$", r"\1", label))
 
 
 def is_right(pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
@@ -47,7 +52,7 @@ def auc_shares(rows: Sequence[Row]) -> np.ndarray:
     if len({*truths, *labels}) != 2 or np.isnan(confidence).any():
         return shares
     is_first = np.array(truths) == min(truths)
-    for_first = np.where(np.array(labels) == min(truths), confidence, 1 - confidence)
+    for_first = _chance_of_first(np.array(labels) == min(truths), confidence)
     for members in usable_strata(is_first.astype(int), codes([row.stratum for row in rows])):
         first, second = members[is_first[members]], members[~is_first[members]]
         for own, other, sign in ((first, second, 1), (second, first, -1)):
@@ -57,3 +62,13 @@ def auc_shares(rows: Sequence[Row]) -> np.ndarray:
                 wins = beaten / (2 * len(other))
                 shares[own] = wins.mean() + (wins - wins.mean()) * len(members) / len(own)
     return shares
+
+
+def _chance_of_first(says_first: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    if len(odd := confidence[(confidence < 0) | (confidence > 1)]):
+        raise InputError(f"label_confidence must be a number from 0 to 1, not {odd[0]:g}.")
+    # No one names the less likely of two classes every time. So this is one class's probability.
+    for says, chance in ((says_first, 1 - confidence), (~says_first, confidence)):
+        if says.sum() >= MIN_UNITS and np.array_equal(confidence < 0.5, says & (confidence != 0.5)):
+            return chance
+    return np.where(says_first, confidence, 1 - confidence)

@@ -82,7 +82,7 @@ def run_tables(summary: Summary) -> list[Table]:
         _scores("Keywords", summary, _pruning_note(summary["pruning"]))
         if summary["counts"]["keyword_sets"] != 1 or summary["counts"]["trials"] == 1
         else Table("Keywords", [], note="Every trial has the same words, so they tell nothing."),
-        _scores("Labels", summary, ""),
+        _scores("Labels", summary, _labels_note(summary["confusion"])),
         _confusion(summary["confusion"]),
         _comparison(summary),
         failures(summary["failures"]),
@@ -119,6 +119,16 @@ def _scores(title: str, summary: Summary, note: str) -> Table:
         if start[0]:
             table.rows.append([*start, "none", None, None])
     return table
+
+
+def _labels_note(confusion: Mapping[str, Mapping[str, int]]) -> str:
+    labels = {label for row in confusion.values() for label in row}
+    if not labels or not labels.isdisjoint(confusion):
+        return ""
+    return (
+        f"No label, such as {min(labels)}, is any trial's true_label, such as {min(confusion)}. "
+        "Spell them alike."
+    )
 
 
 def _claim_notes(summary: Summary) -> Iterator[str]:

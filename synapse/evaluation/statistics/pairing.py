@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synapse.errors import InputError
+from synapse.evaluation.metrics.labels import class_name
 from synapse.evaluation.rows import Row, Run
 from synapse.trials.stimuli import StimulusNames, same_stimulus
 
@@ -82,12 +83,13 @@ def _require_same_truth(runs: Sequence[Run], names: Sequence[Sequence[Hashable]]
     known: dict[Hashable, tuple[Run, set[frozenset[str]]]] = {}
     for run, own in zip(runs, names, strict=True):
         for name, row in zip(own, run.rows, strict=True):
-            if row.references:
-                holder, sets = known.setdefault(name, (run, set()))
+            field = "references" if row.references else "true labels"
+            if truth := frozenset(row.references or {class_name(row.true_label or "")} - {""}):
+                holder, sets = known.setdefault((name, field), (run, set()))
                 if holder is run:
-                    sets.add(frozenset(row.references))
-                elif frozenset(row.references) not in sets:
-                    cause = f"their references differ for {key} {getattr(row, key)}"
+                    sets.add(truth)
+                elif truth not in sets:
+                    cause = f"their {field} differ for {key} {getattr(row, key)}"
                     raise _refusal(holder, run, cause)
 
 
