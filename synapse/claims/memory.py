@@ -1,6 +1,7 @@
 """A calibration's record of the trials that it was fitted on."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -9,6 +10,7 @@ from typing import Self
 import numpy as np
 import orjson
 
+from synapse.claims import MIN_TRIALS
 from synapse.learning.sketches import Sketches, sketch
 from synapse.trials import Trial
 from synapse.trials.ids import is_made_up
@@ -16,9 +18,6 @@ from synapse.trials.stimuli import StimulusNames
 
 _TELLING_WORDS = 8
 _COINCIDENCE = 0.002  # the share of new trials that may be taken for the calibration's own
-_NO_KEY = 0
-
-Key = Callable[[Trial], object]  # what a trial may be known by, or None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +37,17 @@ class Memory:
     def of(cls, trials: Sequence[Trial]) -> Self:
         with_latents = [trial for trial in trials if trial.latent is not None]
         others = [trial for trial in trials if trial.latent is None]
-        key = next((key for key in (_words, _numbers, _name) if _tells_apart(key, others)), None)
+        for key in (_words, _numbers):
+            digests, names = _digests(map(key, others)), _digests([])
+            # As often as these trials share a key with one another, a new one would with them.
+            if np.count_nonzero(np.unique(digests)) >= (1 - _COINCIDENCE) * len(others):
+                break
+        else:
+            digests, names = _named(others)
         return cls(
             sorted({trial.stimulus for trial in trials if trial.stimulus}),
-            _digests(_named_evidence if key is _name else key or (lambda _: None), others),
-            _digests(_name, others if key is _name else []),
+            digests,
+            names,
             sketch(with_latents) if with_latents else np.empty((0, 0), np.float32),
         )
 
@@ -63,17 +68,19 @@ class Memory:
         ]
 
     def _recalls(self, trials: Sequence[Trial]) -> np.ndarray:
-        def among(key: Key, known: np.ndarray) -> np.ndarray:
-            digests = _digests(key, trials)
-            return np.asarray(np.isin(digests, known) & (digests != _NO_KEY))
-
-        if not self.digests.any():
+        if not len(self.digests):
             return np.zeros(len(trials), bool)
         if not len(self.names):
-            return np.asarray(among(_words, self.digests) | among(_numbers, self.digests))
+            known = self.digests[self.digests != 0]
+            by_words, by_numbers = (_digests(map(key, trials)) for key in (_words, _numbers))
+            return np.asarray(np.isin(by_words, known) | np.isin(by_numbers, known))
+        digests, names = _named(trials)
+        same = np.isin(digests, self.digests)
         # Each file may count from 1. A name that has other evidence here shows that this one does.
-        same = among(_named_evidence, self.digests)
-        return np.asarray(same & np.array_equal(same, among(_name, self.names)))
+        same &= np.array_equal(same, np.isin(names, self.names))
+        if same.sum() < MIN_TRIALS:  # too few for their order to tell
+            same &= np.array([bool(_own_id(trial)) for trial in trials], bool)
+        return same
 
     def _showed(self, stimulus: str | None) -> bool | None:
         return bool(self._stimuli.rows(stimulus)) if stimulus and self.stimuli else None
@@ -103,21 +110,21 @@ def _evidence(trial: Trial) -> object:
     return *lists, trial.label, trial.label_confidence
 
 
-def _name(trial: Trial) -> object:
+def _own_id(trial: Trial) -> str | None:
     """An id that was made from the content says no more than the content does."""
-    own = None if trial.id is None or is_made_up(trial.id) else trial.id
-    return (own, trial.stimulus, trial.subject) if own or trial.stimulus else None
+    return None if trial.id is None or is_made_up(trial.id) else trial.id
 
 
-def _named_evidence(trial: Trial) -> object:
-    return (name := _name(trial)) and (name, _evidence(trial))
+def _named(trials: Sequence[Trial]) -> tuple[np.ndarray, np.ndarray]:
+    """Digests of the names with the evidence, and alone. Trials of one name go by their order."""
+    uses, names = Counter[object](), []
+    for trial in trials:
+        uses[name := (_own_id(trial), trial.stimulus, trial.subject)] += 1
+        names.append((name, uses[name]))
+    return _digests(zip(names, map(_evidence, trials), strict=True)), _digests(names)
 
 
-def _tells_apart(key: Key, trials: Sequence[Trial]) -> bool:
-    """As often as these trials share a key with one another, a new one would with them."""
-    return len(np.setdiff1d(_digests(key, trials), _NO_KEY)) >= (1 - _COINCIDENCE) * len(trials)
-
-
-def _digests(key: Key, trials: Sequence[Trial]) -> np.ndarray:
-    found = (orjson.dumps(value) if (value := key(trial)) else None for trial in trials)
-    return np.frombuffer(b"".join(sha256(v).digest()[:8] if v else bytes(8) for v in found), "<i8")
+def _digests(values: Iterable[object]) -> np.ndarray:
+    """0 for None."""
+    digests = (sha256(orjson.dumps(value)).digest()[:8] if value else bytes(8) for value in values)
+    return np.frombuffer(b"".join(digests), "<i8")

@@ -58,10 +58,7 @@ def fit_screen(
             passed[~tried[best]] = False
 
     if (words := seen.words) is not None and words.shape[1] > 1:
-        # Each word once, drawn evenly or as often as it is listed (by Gumbel's trick).
-        odds = random.gumbel(size=(_NOISE_TRIALS, concepts))
-        odds[::2] += np.log(np.bincount(words[words != ABSENT], minlength=concepts) + 1e-9)
-        noise = np.argsort(-odds, axis=1)[:, : min(_WORDS, words.shape[1])]
+        noise = _random_lists(words, concepts, random)
         add(words, noise, {"words": partial(_learn_pairs, concepts=concepts)})
     if (latents := seen.latents) is not None:
         learners: dict[str, _Learner] = {}
@@ -122,6 +119,14 @@ def _measures(vocabulary: Vocabulary | None) -> dict[str, tuple[str, Callable[..
         "latents": ("latents", _alignment),
         "peak": ("latents", peak),
     }
+
+
+def _random_lists(words: np.ndarray, concepts: int, random: np.random.Generator) -> np.ndarray:
+    """Without repeats (Gumbel's trick), and by turns of words as common as in `words`, or even."""
+    common = np.log(np.bincount(words[words != ABSENT], minlength=concepts) + 1e-9)
+    k = min(_WORDS, words.shape[1], concepts)
+    odds = (random.gumbel(size=concepts) + lean for lean in (common, 0) * (_NOISE_TRIALS // 2))
+    return np.array([np.argpartition(row, -k)[-k:].copy() for row in odds])
 
 
 def _pairs(words: np.ndarray, concepts: int) -> np.ndarray:

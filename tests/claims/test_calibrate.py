@@ -287,5 +287,5 @@ def test_new_trials_with_the_same_evidence_are_not_its_own(cli, kinds, form):
         )
         pipeline = with_calibration(known)
         assert seen(new) == 0
-        assert seen(known) == (200 if ids else 0)
+        assert (seen(known), seen(known[:1])) == (200, bool(ids))
     assert seen(known + new) == 200
