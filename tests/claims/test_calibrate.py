@@ -13,7 +13,8 @@ from synapse import InputError, Pipeline, calibrate, evaluate, read_trials, save
 from synapse.claims.wording import claim_text
 from synapse.evaluation.controls.noise import noise_trials
 from synapse.trial_files import write_trials
-from synapse.trials import Trial
+from synapse.trials import Trial, as_trial
+from synapse.trials.ids import with_ids
 
 
 def denoised(cli, trials="new.jsonl", *flags):
@@ -131,6 +132,35 @@ def test_what_cannot_be_calibrated_is_explained(cli, kinds, simulate):
     assert "no kind for 1 of the concepts (xyzzy)" in out
 
 
+def test_what_has_no_truth_or_no_choice_is_named(kinds):
+    with pytest.raises(InputError, match="rename that: label, class"):
+        calibrate(Pipeline(), [{"label": "goose", "class": "goose"}] * 30)
+    trials = [{"label": "goose", "true_label": word} for word in kinds]
+    with pytest.raises(InputError, match="Every trial is decoded as 'goose'"):
+        calibrate(Pipeline(), trials)
+    trials = [{"label": row % 2, "true_label": word} for row, word in enumerate(kinds)]
+    with pytest.raises(InputError, match=r"such as 0, .* Spell them alike\."):
+        calibrate(Pipeline(), trials)
+    np.savez("twice.npz", word=["goose", "jeep", "Goose"], vector=np.eye(3))
+    trials = [{"latent": [1, row, 0], "true_label": word} for row, word in enumerate(kinds)]
+    with pytest.raises(InputError, match="has 'goose' 2 times"):
+        calibrate(Pipeline().replace(vocabulary="twice.npz"), trials)
+
+
+def test_a_matrix_of_many_classes_has_them_all_as_candidates_and_as_stimuli(kinds):
+    names, random = [*kinds, *(f"thing{n}" for n in range(40))], np.random.default_rng(0)
+    scores = np.tile(np.eye(60), (3, 1)) + random.normal(0, 0.3, (180, 60))
+    scores[:, -1] = -9  # never a keyword
+    trials = [
+        {"candidate_names": names, "candidate_scores": row, "true_label": names[at % 60]}
+        for at, row in enumerate(scores)
+    ]
+    assert calibrate(Pipeline(), trials).stimuli == 60
+    assert calibrate(Pipeline(), trials[:40]).stimuli is None
+    [record] = with_calibration(trials, top_k=10).denoise(trials[:1])
+    assert (record["candidates"], record["seen_in_training"]) == (60, True)
+
+
 def test_a_calibration_is_refused_where_it_does_not_hold(cli, calibrated):
     def refusal(*arguments, calibration="cal.json"):
         return cli("denoise", *arguments, "--calibration", calibration, status=1).err
@@ -205,3 +235,57 @@ def test_real_latents_are_centred_and_tied_to_their_vocabulary(data, things):
     np.savez("other.npz", word=words["word"], vector=words["vector"][::-1])
     with pytest.raises(InputError, match="another vocabulary"):
         pipeline.replace(vocabulary="other.npz").denoise(new[:1])
+
+
+def test_noise_gets_no_claim_where_latents_have_no_main_axes(kinds):
+    random, words = np.random.default_rng(0), list(kinds)
+    vectors = random.normal(size=(len(words), 256))
+    np.savez("words.npz", word=words, vector=vectors)
+
+    def simulated(signal):
+        rows = np.arange(300) % len(words)
+        latents = signal * vectors[rows] + random.normal(size=(300, 256))
+        return [
+            {"latent": latent, "true_label": words[at], "item": at}
+            for latent, at in zip(latents, rows, strict=True)
+        ]
+
+    pipeline = with_calibration(simulated(0.2), vocabulary="words.npz")
+    real, noise = (evaluate(pipeline.denoise(simulated(s)), metrics="claims") for s in (0.2, 0))
+    assert real.metrics["claimed"] > 30
+    assert real.metrics["claim_true"] >= 80
+    assert noise.metrics["claimed"] < 2
+    weak, noise = (pipeline.denoise(pipeline.pool(simulated(s), "item")) for s in (0.15, 0))
+    assert [sum(bool(record["claim"]) for record in run) for run in (weak, noise)] == [20, 0]
+
+
+def of_few_classes(form, seed, ids=None, count=200):
+    """Simulated trials whose evidence takes few values, so that it recurs."""
+    random = np.random.default_rng(seed)
+    classes = np.array(list("abcdefgh"[: 8 if form == "ranks" else 3]))
+    for row, truth in enumerate(random.integers(len(classes), size=count)):
+        scores = random.normal(-abs(np.arange(len(classes)) - truth), 0.6)
+        order, shares = np.argsort(-scores), np.exp(12 * scores) / np.exp(12 * scores).sum()
+        label, votes = classes[order[0]], random.multinomial(10, shares)
+        evidence = {
+            "label": {"label": label},
+            "sure": {"label": label, "label_confidence": np.float32(shares.max())},
+            "ranks": {"keywords": classes[order]},
+            "votes": {"candidate_names": classes, "candidate_scores": votes / 10},
+        }
+        yield evidence[form] | {"id": ids and f"{ids}{row}", "true_label": classes[truth]}
+
+
+@pytest.mark.parametrize("form", ["label", "sure", "ranks", "votes"])
+def test_new_trials_with_the_same_evidence_are_not_its_own(cli, kinds, form):
+    def seen(trials):
+        return sum(record["seen_in_training"] for record in pipeline.denoise(with_ids(trials)))
+
+    for ids, new_ids in ((None, None), ("row", "row"), ("old", "new")):
+        known, new = (
+            list(map(as_trial, of_few_classes(form, *which))) for which in ((0, ids), (1, new_ids))
+        )
+        pipeline = with_calibration(known)
+        assert seen(new) == 0
+        assert (seen(known), seen(known[:1])) == (200, bool(ids))
+    assert seen(known + new) == 200

@@ -62,6 +62,11 @@ def _provenance(summary: Summary) -> Iterator[str]:
         yield f"Seen in training through other trials: {stimuli:,} of the stimuli"
     if exposed := counts["reference_in_index"]:
         yield f"The index held the very reference of {exposed:,} of the trials"
+    if counts["captions"] and (unchecked := counts["unchecked_labels"]):
+        yield (
+            f"For {unchecked:,} of the trials, decoding read a label that has no true_label beside "
+            "it. If that is the true class, these scores are void: rename it true_label"
+        )
     yield from unknown_provenance(summary)
 
 
@@ -77,7 +82,7 @@ def run_tables(summary: Summary) -> list[Table]:
         _scores("Keywords", summary, _pruning_note(summary["pruning"]))
         if summary["counts"]["keyword_sets"] != 1 or summary["counts"]["trials"] == 1
         else Table("Keywords", [], note="Every trial has the same words, so they tell nothing."),
-        _scores("Labels", summary, ""),
+        _scores("Labels", summary, _labels_note(summary["confusion"])),
         _confusion(summary["confusion"]),
         _comparison(summary),
         failures(summary["failures"]),
@@ -114,6 +119,16 @@ def _scores(title: str, summary: Summary, note: str) -> Table:
         if start[0]:
             table.rows.append([*start, "none", None, None])
     return table
+
+
+def _labels_note(confusion: Mapping[str, Mapping[str, int]]) -> str:
+    labels = {label for row in confusion.values() for label in row}
+    if not labels or not labels.isdisjoint(confusion):
+        return ""
+    return (
+        f"No label, such as {min(labels)}, is any trial's true_label, such as {min(confusion)}. "
+        "Spell them alike."
+    )
 
 
 def _claim_notes(summary: Summary) -> Iterator[str]:
