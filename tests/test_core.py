@@ -34,7 +34,9 @@ def installed_by(requirements, extra=""):
 def core(tmp_path_factory):
     """Runs `synapse` where it, and its subprocesses, can import no other package."""
     names = installed_by(PROJECT["dependencies"]) | {PROJECT["name"]}
-    assert names.isdisjoint({"pyarrow", "scipy", "pandas", "torch", "grpcio", "langgraph"})
+    assert names.isdisjoint(
+        {"pyarrow", "scipy", "pandas", "torch", "grpcio", "langgraph", "pillow"}
+    )
     absent = [
         module
         for module, owners in packages_distributions().items()
@@ -75,6 +77,14 @@ def test_what_needs_an_extra_names_it(core, stub, sample):
     assert '".[qdrant]"' in core("index", sample.PAST_TRIALS, status=1, **server)
     other = "--decoder", "anthropic:any", "-o", "run.jsonl"
     assert '".[providers]"' in core("decode", sample.TRIALS, *other, status=1)
+
+
+def test_a_report_does_without_pictures(core):
+    Path("dog.png").touch()
+    record = {"id": "1", "stimulus": "dog.png", "caption": "A dog.", "reference": "A dog."}
+    Path("run.jsonl").write_text(json.dumps(record))
+    assert '".[plot]"' in core("evaluate", "run.jsonl", "-o", "report")
+    assert Path("report/report.html").exists()
 
 
 def test_latents_need_no_extra_but_for_a_heavy_reader(core):

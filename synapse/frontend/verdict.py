@@ -33,7 +33,7 @@ def describe_validation(frontend: Frontend, validation: Sequence[Trial]) -> list
         for title, chance, gain in measures
     ]
     if any(measure.gain.low is not None and measure.gain.low > 0 for measure in measures):
-        conclusion = "That beats chance. For a figure to report, run `synapse crossvalidate`."
+        conclusion = "That beats chance. The figure to report is that of `synapse crossvalidate`."
     else:
         conclusion = (
             "The model has learnt nothing that these trials can show: it does no better than "

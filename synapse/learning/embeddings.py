@@ -11,6 +11,7 @@ import torch
 import transformers
 
 from synapse.errors import InputError, needs_extra
+from synapse_common.pictures import picture_at
 from synapse_common.progress import progress
 
 T = TypeVar("T")
@@ -36,22 +37,6 @@ def embed_images(paths: Sequence[Path], model_name: str) -> np.ndarray:
     rows = {path: row for row, path in enumerate(dict.fromkeys(paths))}
     vectors = _in_batches("Embedding images", list(rows), lambda b: embed([*map(picture_at, b)]))
     return vectors[[rows[path] for path in paths]]
-
-
-def picture_at(path: Path) -> Any:
-    from PIL import Image, ImageOps
-
-    try:
-        with Image.open(path) as image:
-            upright = ImageOps.exif_transpose(image)
-        if upright.mode.startswith("I;16"):  # `convert` would clip it to white
-            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-        if upright.has_transparency_data:  # or a black drawing would be black all over
-            white = Image.new("RGBA", upright.size, "white")
-            upright = Image.alpha_composite(white, upright.convert("RGBA"))
-        return upright.convert("RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read {path} as a picture. Replace or remove it.") from error
 
 
 def text_tower(name: str, dtype: str = "auto") -> Embed:

@@ -10,11 +10,12 @@ import torch
 import transformers
 from PIL import Image
 
-from synapse.learning.embeddings import embed_images, embed_texts, picture_at
+from synapse.learning.embeddings import embed_images, embed_texts
 from synapse.symbol.data.datasets import Dataset
 from synapse.symbol.recipes import load_recipe
 from synapse.symbol.retriever import Retriever
 from synapse.symbol.train import untrained
+from synapse_common.pictures import picture_at
 from synapse_ingest.captions.corpus import files_under
 
 QUICK = ["--epochs", 25, "--set", "learning_rate=0.01", "--set", "temperature=0.1"]

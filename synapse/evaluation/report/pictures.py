@@ -5,10 +5,12 @@ import io
 import os
 from pathlib import Path
 
+from synapse.errors import InputError, SynapseError, needs_extra
 from synapse.evaluation.report.cells import Cell, Pictured
 from synapse.evaluation.rows import Row, Run
 from synapse.trials.pictures import Pictures
 from synapse_common.messages import warn
+from synapse_common.pictures import picture_at
 from synapse_ingest.captions.formats import IMAGE_SUFFIXES
 
 _SIDE = 224
@@ -25,10 +27,14 @@ class Thumbnails:
         """The trial's id, with its picture if it has one."""
         listed = self._listing and (self._listing.find(row.stimulus) or self._listing.find(row.id))
         path = listed or _as_path(row, run)
-        if path and (picture := _thumbnail(path)):
-            return Pictured(row.id, picture)
-        if self._folder and not path and not self._has_warned:
-            warn(f"{self._folder} has no one picture named {row.stimulus!r:.60}.")
+        try:
+            if path:
+                return Pictured(row.id, _thumbnail(path))
+            if self._folder:
+                raise InputError(f"{self._folder} has no one picture named {row.stimulus!r:.60}.")
+        except SynapseError as error:
+            if not self._has_warned:
+                warn(f"The report leaves out a picture. {error}")
             self._has_warned = True
         return row.id
 
@@ -42,18 +48,11 @@ def _as_path(row: Row, run: Run) -> Path | None:
     return next(filter(os.path.isfile, paths), None)
 
 
-def _thumbnail(path: Path) -> str | None:
-    from PIL import Image, ImageOps
-
-    try:
-        with Image.open(path) as image:
-            image.thumbnail((_SIDE, _SIDE))
-            small = ImageOps.exif_transpose(image).convert("RGBA")
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        warn(f"The report leaves out {path}: {error}")
-        return None
-    flat = Image.alpha_composite(Image.new("RGBA", small.size, "white"), small).convert("RGB")
-    flat.save(content := io.BytesIO(), "JPEG", quality=80)
+def _thumbnail(path: Path) -> str:
+    with needs_extra("plot"):
+        picture = picture_at(path)
+    picture.thumbnail((_SIDE, _SIDE))
+    picture.save(content := io.BytesIO(), "JPEG", quality=80, comment=b"")
     return data_url("image/jpeg", content.getvalue())
 
 

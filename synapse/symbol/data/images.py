@@ -16,6 +16,7 @@ from synapse.errors import InputError
 from synapse.learning.checkpoints import fingerprint
 from synapse.symbol.data.cache import Extract, cached
 from synapse.symbol.data.sources import cache_folder, model_stamp
+from synapse_common.pictures import picture_at
 
 GRID = 4  # an image is one region for the whole, and GRID x GRID for its parts
 SIDE = 224
@@ -24,13 +25,10 @@ _BATCH = 8
 
 def open_image(path: Path) -> Image.Image | None:
     """The upright picture, or None if the file is not one."""
-    from synapse.learning.embeddings import picture_at
-
     try:
-        picture: Image.Image = picture_at(path)
+        return picture_at(path)
     except InputError:
         return None
-    return picture
 
 
 def of_readable(extract: Callable[[list[Image.Image]], np.ndarray]) -> Extract[Path]:
