@@ -13,8 +13,8 @@ from typing import NamedTuple
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from synapse_common.atomic import replacing
+from synapse_common.sparse import blocks_of
 
-_BLOCK_BYTES = 1 << 18  # stays in the processor's cache between the read and the hash
 _NO_STAMP = "-"
 
 
@@ -89,9 +89,8 @@ def _checksum(path: Path) -> str:
     digest = xxh3_64()
     for file in _files(path):
         digest.update(os.fsencode(f"{file.relative_to(path).as_posix()} {file.stat().st_size}"))
-        with file.open("rb", buffering=0) as content:
-            while block := content.read(_BLOCK_BYTES):
-                digest.update(block)
+        for block in blocks_of(file):
+            digest.update(block)
     return digest.hexdigest()
 
 

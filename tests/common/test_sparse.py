@@ -4,7 +4,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from synapse_common.sparse import copy_sparse
+from synapse_common.sparse import blocks_of, copy_sparse
 
 
 @given(
@@ -19,5 +19,5 @@ def test_a_copy_has_the_same_bytes_and_keeps_the_holes(pieces, tail):
             file.write(piece)
     os.truncate(source, source.stat().st_size + tail)
     copy_sparse(source, copy)
-    assert copy.read_bytes() == source.read_bytes()
+    assert copy.read_bytes() == b"".join(blocks_of(source)) == source.read_bytes()
     assert copy.stat().st_blocks * 512 < 1 << 20
