@@ -24,15 +24,20 @@ _ALMOST_NO_BYTES = 1 << 20
 
 
 def write_in_subprocess(
-    function: Callable[..., None], folder: Path, *arguments: Any, batches: Iterable[Any] = ()
+    function: Callable[..., None],
+    folder: Path,
+    *arguments: Any,
+    batches: Iterable[Any] = (),
+    ahead: int = 1,
 ) -> None:
     """Call `function(*arguments, batches)`, which writes in `folder`. A failure is an `OSError`.
 
-    The function's file is run without its package, so keep that file's imports light.
+    The function's file is run without its package, so keep that file's imports light. The process
+    takes `ahead` batches early (0: all), and only then can it see that this one was killed.
     """
     call = function.__code__.co_filename, function.__name__, arguments
     with subprocess.Popen(
-        [sys.executable, "-P", __file__],
+        [sys.executable, "-P", __file__, str(ahead)],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -65,13 +70,14 @@ def _serve() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash would leave a core file
-    messages: Queue[Any] = Queue(1)
+    messages: Queue[Any] = Queue(int(sys.argv[1]))
     Thread(target=_receive, args=[messages]).start()
     try:
         file, name, arguments = messages.get()
         runpy.run_path(file)[name](*arguments, iter(messages.get, None))
     except BaseException as error:
-        print(error, file=sys.stderr, flush=True)
+        with suppress(OSError):  # the command may have been killed
+            print(error, file=sys.stderr, flush=True)
         os._exit(1)  # at once, before the engine frees the room that shows the cause
     os._exit(0)
 

@@ -82,7 +82,7 @@ def build_database(path: Path, concepts: "pl.Series", edges: "pl.DataFrame") -> 
     memory = max(1 << 28, len(edges) * _BUILD_BYTES_PER_EDGE)
     with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
         draft, steps = Path(folder, path.name), table_files(concepts, edges, folder)
-        write_in_subprocess(_build, path.parent, draft, memory, batches=steps)
+        write_in_subprocess(_build, path.parent, draft, memory, batches=steps, ahead=0)
         draft.rename(path)
 
 
