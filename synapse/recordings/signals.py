@@ -154,9 +154,11 @@ class Signal:
             if ORIGIN in trial.extra and NOISE_CONTROL not in trial.extra and self.power_shares:
                 recordings[trial.recording].append(trial)
         for name, cut in recordings.items():
+            if len(cut) < _FEWEST_JUDGED:
+                continue
             used = self.stack(cut[:: 1 + len(cut) // _JUDGED_TOGETHER])[:, np.array(self.scale) > 0]
-            lost = likeness.band_difference(used, np.array(self.power_shares), self.sfreq, True)
-            if lost and len(cut) >= _FEWEST_JUDGED:
+            shares = np.array(self.power_shares)
+            if lost := likeness.band_difference(used, shares, self.sfreq, only_lost=True):
                 raise InputError(
                     f"{name or 'This EEG'} seems to have been filtered before: {lost}. "
                     f"The front end takes {self.variant}, so give it as it was recorded."
